@@ -1,0 +1,11 @@
+"""Benchmarks, each run from the repository's root as ``python -m benchmarks.<name>``.
+
+``speed``
+    Fits, paths and searches beside the fastest peer.
+``interfaces``
+    Every other call beside its nearest in scikit-learn, and start-up.
+``quality``
+    Test error at the defaults, and the coverage of prediction intervals.
+``scale``
+    Streams, Dask and memory.
+"""

@@ -1,0 +1,111 @@
+"""Time fits, paths and searches beside the fastest peer.
+
+Every call is the public one, with its validation and default threads, and its time
+is the best of a few after a warm-up (a slow call runs once). We run at our
+defaults. Each peer runs at its defaults, and then at the loosest power of ten of
+its tolerance at which its objective is within 1e-6 of the best that anybody
+reached. A peer is cut off at --cap, or once it is clearly behind another. Needs
+fork, so Linux or macOS.
+
+jobs:
+  fit        one lasso or elastic net (l1_ratio 0.5), at 0.1 and 0.01 of lambda_max
+  path       100 lasso fits, down to 0.001 of lambda_max (0.01 if n < p)
+  lasso-cv   MAPLasso() against LassoCV()
+  cv-glmnet  MAPLasso() against 5-fold cv.glmnet
+  enet-cv    SoftThresholdElasticNet() against ElasticNetCV()
+  ridge-cv   MAPRidge() against RidgeCV(), BayesianRidge() and fastridge
+  ridge      one ridge fit against Ridge()
+  grid       GridSearchCV over a Pipeline, 6 penalties by 5 folds, against Lasso
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from scipy import sparse
+
+from benchmarks._output import Saved, duration, print_machine, progress
+from benchmarks._speed import ours
+from benchmarks._speed.cell import Cell
+from benchmarks._speed.jobs import JOBS
+from benchmarks._speed.problems import all_problems
+from benchmarks._speed.race import FINAL_BUDGET, Race, Trial
+from benchmarks._speed.report import print_report, write_files
+from benchmarks._speed.servers import Servers
+from benchmarks._timing import rested_time
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--data", type=Path, metavar="DIR", help="add the .npz sets in this folder")
+    add("--out", type=Path, metavar="DIR", help="write CSV files and a chart here")
+    add("--jobs", nargs="+", choices=list(dict.fromkeys(job.name for job in JOBS)))
+    add("--problems", nargs="+", metavar="NAME")
+    add("--split", choices=["tuning", "held-out", "all"], default="all")
+    add("--adelie-python", default=sys.executable, metavar="PATH")
+    add("--rscript", default="Rscript", metavar="PATH")
+    add("--cap", type=float, default=10.0, help="seconds for one call of a peer")
+    add(
+        "--peer-times",
+        type=Path,
+        metavar="FILE",
+        help="reuse the peers' times in this file, and add those that it lacks",
+    )
+    args = parser.parse_args()
+    if args.cap < 3 * FINAL_BUDGET:
+        parser.error(f"--cap must be at least {3 * FINAL_BUDGET:g}, to allow repeats")
+    known = {problem.name: problem for problem in all_problems(args.data)}
+    if unknown := set(args.problems or []) - set(known):
+        parser.error(f"unknown problems {sorted(unknown)}; choose from {list(known)}")
+    args.problems = [
+        problem
+        for problem in map(known.get, args.problems or known)
+        if args.split in ("all", "held-out" if problem.held_out else "tuning")
+    ]
+    args.jobs = [job for job in JOBS if not args.jobs or job.name in args.jobs]
+    return args
+
+
+def gram_floor(X):
+    """The time of the smaller of X'X and XX', for dense X."""
+    if sparse.issparse(X):
+        return None
+    tall = X if X.shape[0] >= X.shape[1] else X.T
+    return rested_time(lambda: tall.T @ tall)[0]
+
+
+def measure(job, problem, X, y, floor, servers, saved, cap):
+    alphas = job.alphas(X, y)
+    ours.solve(job, X, y, alphas)  # compile, as the peers do before they are timed
+    seconds, coefs = rested_time(lambda: ours.solve(job, X, y, alphas), FINAL_BUDGET)
+    objectives = job.objectives(X, y, alphas, coefs) if job.has_objective else None
+    key = f"{problem.name} {X.shape} {problem.layout}: {job.name} {job.variant}"
+    trials = saved.get(key, Race(servers, job, X, y, alphas, objectives, cap).run)
+    progress(f"{key}: {duration(seconds)}")
+    trials = [Trial(*trial) for trial in trials]
+    return Cell(job, problem, X.shape, seconds, objectives, floor, trials)
+
+
+def main():
+    args = parse_arguments()
+    saved, cells = Saved(args.peer_times), []
+    with Servers(args.adelie_python, args.rscript) as servers:
+        for problem in args.problems:
+            X, y = problem.load()
+            floor = gram_floor(X)
+            cells += [
+                measure(job, problem, X, y, floor, servers, saved, args.cap)
+                for job in args.jobs
+            ]
+    print_machine()
+    print_report(cells)
+    saved.print_reuse("peers' times")
+    if args.out:
+        write_files(cells, args.out)
+
+
+if __name__ == "__main__":
+    main()
