@@ -1,0 +1,177 @@
+"""K-fold and leave-one-out searches equal brute force."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
+
+from sklearn_regpriors import MAPLasso, MAPRidge, SoftThresholdElasticNet
+
+from . import oracles
+from .helpers import (
+    BY_FOLDS,
+    IN_MEMORY,
+    assert_same_fit,
+    each,
+    each_shape,
+    each_stored,
+    fit,
+    make_data,
+    make_weights,
+    model,
+)
+
+
+def some_candidates(search):
+    """The best candidate, and a few more that the slow solver can reach."""
+    strength = search.lambda1 + search.lambda2
+    usable = np.isfinite(strength) & (strength >= strength[search.best_index])
+    rows = np.flatnonzero(usable)
+    return [search.best_index, *rows[:: max(1, len(rows) // 4)]]
+
+
+def assert_equals_refitting(search, X, y, folds, weights=None, rtol=1e-6):
+    for i in some_candidates(search):
+        l1, l2 = search.lambda1[i], search.lambda2[i]
+        errors = oracles.fold_errors(X, y, l1, l2, folds, weights)
+        assert_allclose(search.score[i], errors.mean(), rtol=rtol)
+
+
+def folds_of(storage, X):
+    if storage == "streamed":
+        return list(PredefinedSplit(np.arange(len(X)) % 5).split())
+    return list(KFold(5, shuffle=True, random_state=0).split(X))
+
+
+@each_stored(BY_FOLDS)
+@pytest.mark.parametrize("shape", [(43, 6), (31, 45)], ids=["tall", "wide"])
+def test_default_folds_equal_refitting(name, storage, shape):
+    X, y = make_data(*shape, noise=2, density=0.7)
+    weights = make_weights(len(y))
+    fitted = fit(model(name), X, y, weights, storage)
+    search, best = fitted.search_, fitted.search_.best_index
+    assert fitted.criterion_ == search.criterion == "cv"
+    assert_equals_refitting(search, X, y, folds_of(storage, X), weights)
+    assert_allclose(search.score[best], search.score.min())
+    assert_allclose(
+        [fitted.lambda1_, fitted.lambda2_, fitted.b_, fitted.tau2_],
+        [search[key][best] for key in ("lambda1", "lambda2", "b", "tau2")],
+    )
+
+
+@each(BY_FOLDS)
+@pytest.mark.parametrize(
+    "splitter",
+    [GroupKFold(3), TimeSeriesSplit(3), ShuffleSplit(3, random_state=0), KFold(3)],
+    ids=lambda splitter: type(splitter).__name__,
+)
+def test_any_splitter_equals_refitting(name, splitter):
+    X, y = make_data(60)
+    groups = np.arange(60) % 7 if isinstance(splitter, GroupKFold) else None
+    folds = list(splitter.split(X, y, groups))
+    fitted = model(name, cv=splitter).fit(X, y, groups=groups)
+    assert_equals_refitting(fitted.search_, X, y, folds)
+    assert_same_fit(model(name, cv=folds).fit(X, y), fitted)
+
+
+@each_stored(BY_FOLDS)
+@pytest.mark.parametrize("case", ["rare dummy", "wild row"])
+def test_a_fold_that_holds_most_of_a_column_equals_refitting(name, storage, case):
+    X, y = make_data(50)
+    if case == "rare dummy":
+        X[:, 5] = 1e4 * (np.arange(50) == 7)
+    else:
+        X[7, 5] = 1e7
+    search = fit(model(name), X, y, None, storage).search_
+    assert_equals_refitting(search, X, y, folds_of(storage, X), rtol=1e-10)
+
+
+@pytest.mark.parametrize("storage", IN_MEMORY)
+@each_shape
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("case", ["plain", "huge weights", "tiny penalty"])
+def test_leave_one_out_equals_refitting(storage, shape, intercept, case):
+    X, y = make_data(*shape, density=0.7)
+    weights = np.geomspace(2e5, 2e11, len(y)) if case == "huge weights" else None
+    X *= 3e-8 if case == "tiny penalty" else 1
+    estimator = MAPRidge(criterion="loo", fit_intercept=intercept)
+    fitted = fit(estimator, X, y, weights, storage)
+    assert fitted.criterion_ == "loo"
+    assert case != "tiny penalty" or fitted.lambda2_ < 1e-12
+    for i in some_candidates(fitted.search_):
+        l2 = fitted.search_.lambda2[i]
+        expected = oracles.leave_one_out(X, y, l2, weights, intercept)
+        assert_allclose(fitted.search_.score[i], expected, rtol=1e-6)
+
+
+@each(BY_FOLDS)
+def test_an_integer_cv_is_unshuffled_and_random_state_shuffles(name):
+    X, y = make_data()
+    for params, splitter in [
+        ({"cv": 4}, KFold(4)),
+        ({"random_state": 3}, KFold(5, shuffle=True, random_state=3)),
+    ]:
+        expected = model(name, cv=splitter).fit(X, y)
+        assert_same_fit(model(name, **params).fit(X, y), expected)
+
+
+@each(BY_FOLDS)
+@each_shape
+def test_threads_do_not_change_the_search(name, shape):
+    X, y = make_data(*shape)
+    assert_same_fit(model(name, n_jobs=2).fit(X, y), model(name).fit(X, y))
+
+
+@each([*BY_FOLDS, "ridge-loo"])
+def test_one_se_takes_the_strongest_penalty_within_one_error(name):
+    X, y = make_data(60, 12, noise=2)
+    plain, cautious = (model(name, one_se=flag).fit(X, y) for flag in (False, True))
+    search = cautious.search_
+    lowest = search.score.argmin()
+    within = search.score <= search.score[lowest] + search.score_se[lowest]
+    assert within[search.best_index]
+    assert cautious.df_ <= plain.df_
+    assert np.abs(cautious.coef_).sum() < np.abs(plain.coef_).sum()
+    if name != "enet-cv":
+        strongest = (search.lambda1 + search.lambda2)[within].max()
+        assert_allclose(cautious.lambda1_ + cautious.lambda2_, strongest)
+
+
+@each(BY_FOLDS)
+def test_ties_go_to_the_stronger_penalty(name):
+    X, y = make_data()
+    X[30:] = X[:30].mean(axis=0)  # every penalty predicts the same for these rows
+    fitted = model(name, cv=[(np.arange(30), np.arange(30, 40))]).fit(X, y)
+    assert np.abs(fitted.coef_).max() < 0.1
+
+
+def test_the_elastic_net_can_become_either_end():
+    X, y = make_data(40, 60)
+    fitted = SoftThresholdElasticNet().fit(X, y)
+    search = fitted.search_
+    l1, l2 = search.lambda1 > 0, search.lambda2 > 0
+    assert (l1 & ~l2).any() and (l2 & ~l1).any() and (l1 & l2).any()
+    for end in (MAPLasso(), MAPRidge(criterion="cv")):
+        assert search.score.min() <= 1.02 * end.fit(X, y).search_.score.min()
+
+
+@pytest.mark.parametrize(("cls", "scale"), [(MAPRidge, "tau2"), (MAPLasso, "b")])
+@pytest.mark.parametrize("shape", [(60, 10), (50, 120)], ids=["tall", "wide"])
+def test_a_grid_over_the_scale_alone_reaches_the_built_in_search(cls, scale, shape):
+    X, y = make_data(shape[0] + 1000, shape[1])
+    train, (X, y) = (X[1000:], y[1000:]), (X[:1000], y[:1000])
+    grid = GridSearchCV(
+        cls(), {scale: np.logspace(-2.5, 1.5, 13)}, scoring="neg_mean_squared_error"
+    )
+    searched, built_in = (
+        np.mean((y - estimator.fit(*train).predict(X)) ** 2)
+        for estimator in (grid, cls())
+    )
+    assert searched <= 1.2 * built_in
