@@ -1,0 +1,101 @@
+"""Some columns of a design, each contiguous in memory, as the rows of a matrix."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._linalg import Array, squared_norms
+from .table import squared_entries
+
+
+class DenseColumns:
+    """Columns that are weighted and centred explicitly."""
+
+    cost_of_entry = 1.0
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+
+    def __getitem__(self, index: Any) -> "DenseColumns":
+        return DenseColumns(self.matrix[index])
+
+    @property
+    def n_entries(self) -> int:
+        return self.matrix.size
+
+    def toarray(self) -> Array:
+        return self.matrix
+
+    def squares(self) -> Array:
+        return squared_norms(self.matrix.T)
+
+    def apply(self, coefs: Array) -> Array:
+        return coefs @ self.matrix
+
+    def correlate(self, residual: Array) -> Array:
+        return self.matrix @ residual
+
+    def cross(self, other: "DenseColumns") -> Array:
+        return self.matrix @ other.matrix.T
+
+    def kernel(self, scale: Array) -> Array:
+        scaled = self.matrix * scale[:, None]
+        return scaled.T @ scaled
+
+    def storage(self) -> tuple[Array, Array | None, Array, Array, Array]:
+        """Return CSR arrays (no indices: all are there), masses and unit vector."""
+        m, n = self.matrix.shape
+        return self.matrix.ravel(), None, np.arange(m + 1) * n, np.zeros(m), np.zeros(n)
+
+
+class SparseColumns:
+    """Weighted columns, centred implicitly: ``matrix - outer(mass, unit)``."""
+
+    cost_of_entry = 4.0
+
+    def __init__(self, matrix: Any, unit: Array) -> None:
+        self.matrix, self.unit, self.mass = matrix, unit, matrix @ unit
+
+    def __getitem__(self, index: Any) -> "SparseColumns":
+        return SparseColumns(self.matrix[index], self.unit)
+
+    @property
+    def n_entries(self) -> int:
+        return self.matrix.nnz + 10 * len(self.mass)
+
+    def toarray(self) -> Array:
+        return self.matrix.toarray() - np.multiply.outer(self.mass, self.unit)
+
+    def squares(self) -> Array:
+        squares = squared_entries(self.matrix) @ np.ones(len(self.unit))
+        return np.maximum(squares - self.mass**2, 0.0)
+
+    def apply(self, coefs: Array) -> Array:
+        return coefs @ self.matrix - np.multiply.outer(coefs @ self.mass, self.unit)
+
+    def correlate(self, residual: Array) -> Array:
+        return self.matrix @ residual - self.mass * (self.unit @ residual)
+
+    def cross(self, other: "SparseColumns") -> Array:
+        product = (self.matrix @ other.matrix.T).toarray()
+        return product - np.multiply.outer(self.mass, other.mass)
+
+    def kernel(self, scale: Array) -> Array:
+        scaled = self.matrix.multiply(scale[:, None]).tocsr()
+        return centre_kernel((scaled.T @ scaled).toarray(), self.unit)
+
+    def storage(self) -> tuple[Array, Array | None, Array, Array, Array]:
+        X = self.matrix
+        indices, indptr = X.indices.astype(np.uint32), X.indptr.astype(np.int64)
+        return X.data, indices, indptr, self.mass, self.unit
+
+
+Columns: TypeAlias = Any  # either class; the two are never mixed
+
+
+def centre_kernel(kernel: Array, unit: Array) -> Array:
+    """Project the intercept's direction out of ``XX'``, in place."""
+    mass = kernel @ unit
+    mass -= unit * (unit @ mass / 2)
+    kernel -= np.column_stack([mass, unit]) @ np.vstack([unit, mass])
+    return kernel

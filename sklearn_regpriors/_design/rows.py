@@ -1,0 +1,243 @@
+"""Designs that work from the rows, with weights and centring applied lazily."""
+
+from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .._linalg import Array, squared_norms
+from .base import Design, centred_chunks
+from .columns import Columns, DenseColumns, SparseColumns, centre_kernel
+from .gram import Gram
+from .moments import Moments, centred_targets, weight_sums
+from .table import Table, shift_full_columns, squared_entries, take_rows, varies
+
+_BLOCK_ENTRIES = 1 << 20
+
+
+class Rows(Design):
+    """What dense and sparse rows share. Folds share one X, and differ by index.
+
+    The stored X is the user's less `origin`, chosen so that no mean is left that is
+    large enough to cancel. It is a copy only where that or float64 needs one.
+    """
+
+    table: Table
+    y: Array  # (k, n)
+    unit: Array  # (n,) the direction of the intercept, zero without one
+
+    def __init__(self, table: Table, intercept: bool) -> None:
+        table, self.intercept = table.compact(), intercept
+        weights = np.ones(table.n_rows) if table.weights is None else table.weights
+        with np.errstate(all="ignore"):  # check_magnitude names the cause
+            X, origin, offset, variance = self._shift(table.X, weights / weights.sum())
+            mean = origin + offset
+            table.check_magnitude(variance + mean**2, squared_norms(table.y))
+        self.spread = np.sqrt(variance * varies(variance, mean))
+        if not intercept:
+            X, origin = table.X.astype(np.float64, copy=False), np.zeros_like(mean)
+            offset = origin
+        self.origin = origin
+        self._use(table._replace(X=X), offset)
+        rms = self.spread if intercept else np.hypot(self.spread, mean)
+        self.norms = rms * np.sqrt(self.weight)
+        self._shared: dict[str, Any] = {}
+
+    def _shift(self, X: Any, share: Array) -> tuple[Any, Array, Array, Array]:
+        """Return the X to store, its origin, and its columns' mean and variance."""
+        raise NotImplementedError
+
+    def columns(self, index: Array) -> Columns:
+        """Return these columns, gathered for fast access."""
+        raise NotImplementedError
+
+    def _use(self, table: Table, offset: Array | None = None) -> None:
+        rows = slice(None) if table.index is None else table.index
+        weights = None if table.weights is None else table.weights[rows]
+        self.table, self.n_rows = table, table.n_rows
+        self.weight, self.log_weight = weight_sums(weights, self.n_rows)
+        self.root = np.ones(self.n_rows) if weights is None else np.sqrt(weights)
+        self.unit = self.root * (self.intercept / np.sqrt(self.weight))
+        if offset is None:
+            offset = self._sum_rows(self.unit[None])[0] / np.sqrt(self.weight)
+        self.offset, self.x_mean = offset, self.origin + offset
+        if self.intercept:
+            y, *mean = centred_targets(table.y[rows], weights)
+            self.y_mean = mean[0] + mean[1]
+            y *= varies(squared_norms(y) / self.weight, self.y_mean)
+        else:
+            y, self.y_mean = table.y[rows] * self.root[:, None], 0 * table.y[0]
+        self._set_targets(np.ascontiguousarray(y.T))
+
+    def _set_targets(self, y: Array) -> None:
+        self.y, self.yty = y, squared_norms(y.T)
+        vars(self).pop("xty", None)
+
+    def _select(self, one: slice) -> None:
+        self.y = self.y[one]
+
+    def _subtract(self, coef: Array) -> None:
+        self._set_targets(self.y - self.apply(coef[None]))
+
+    def subset(self, rows: Array, centre: Self | None = None) -> Self:
+        """Return the problem of some rows, centred on their mean or on `centre`'s."""
+        design = copy(self)
+        vars(design).pop("gram", None)
+        table = self.table.subset(rows)
+        design._use(table, None if centre is None else centre.offset)
+        if centre is not None:
+            y = (table.y[table.index] - centre.y_mean).T * design.root
+            design._set_targets(y)
+        return design
+
+    @cached_property
+    def xty(self) -> Array:  # type: ignore[override]
+        return self.correlate(self.y)
+
+    @cached_property
+    def gram(self) -> Array:  # type: ignore[override]
+        moments = Moments.of(self.table._replace(y=self.table.y[:, :1]))
+        return Gram(moments, self.n_features, self.intercept).gram
+
+    def gram_of(self, index: Array) -> Array:
+        if "gram" in vars(self) or 5 * len(index) > 4 * self.n_features:
+            return super().gram_of(index)
+        columns = self.columns(index)
+        return columns.cross(columns)
+
+    def _sum_rows(self, vectors: Array) -> Array:
+        """Return ``vectors sqrt(w) X`` for the stored, uncentred X."""
+        X, index = self.table.X, self.table.index
+        vectors = vectors * self.root
+        if index is not None:
+            vectors = np.array([np.bincount(index, v, X.shape[0]) for v in vectors])
+        if 1 < len(vectors) <= 3:  # a matrix product would first repack all of X
+            return np.array([vector @ X for vector in vectors])
+        return np.ascontiguousarray(vectors @ X)
+
+    def correlate(self, residuals: Array) -> Array:
+        """Return ``X'r`` for each row r."""
+        along_unit = np.multiply.outer(residuals @ self.unit, self.unit)
+        return self._sum_rows(residuals - along_unit)
+
+    def apply(self, coefs: Array, index: Array | None = None) -> Array:
+        """Return ``X coef`` for each solution, given on `index` or on all columns."""
+        if index is not None:
+            return self._apply_columns(coefs, index)
+        fitted = (self.table.X @ coefs.T).T
+        if self.table.index is not None:
+            fitted = fitted[:, self.table.index]
+        return (fitted - (coefs @ self.offset)[:, None]) * self.root
+
+    def _apply_columns(self, coefs: Array, index: Array) -> Array:
+        raise NotImplementedError
+
+    def rss(self, coefs: Array) -> Array:
+        return squared_norms((self.y - self.apply(coefs)).T)
+
+    def gradient(self, coefs: Array) -> Array:
+        return self.correlate(self.y - self.apply(coefs))
+
+    def column_blocks(self, index: Array) -> Iterator[Array]:
+        """Split `index` into blocks of columns that are cheap to hold densely."""
+        step = max(_BLOCK_ENTRIES // self.n_rows, min(self.n_rows, 1024))
+        return (index[start : start + step] for start in range(0, len(index), step))
+
+    def kernel(self, scale: Array) -> Array:
+        """Return ``X diag(scale²) X'``."""
+        index = np.flatnonzero(scale)
+        return self.columns(index).kernel(scale[index])
+
+    def blocks(self, columns: Any) -> Iterator[tuple[Array, Array, Array]]:
+        table, start = self.table._replace(y=self.table.y[:, :0]), 0
+        for X, _, weights in centred_chunks(
+            table, columns, self.offset, 0 * self.offset
+        ):
+            yield X, self.y[:, start : start + len(X)].T, weights
+            start += len(X)
+
+    def transformed(self, basis: Array) -> "Dense":
+        basis = basis * (self.norms > 0)[:, None]
+        X, y = (self.apply(basis.T) / self.root).T, (self.y / self.root).T
+        X *= squared_norms(X * self.root[:, None]) > 1e-26 * self.norms**2 @ basis**2
+        weights = None if self.table.weights is None else self.root**2
+        return Dense(Table(X, y, weights), self.intercept)
+
+
+class Dense(Rows):
+    def _shift(self, X: Array, share: Array) -> tuple[Array, Array, Array, Array]:
+        mean = np.zeros(X.shape[1])
+        if X.dtype == np.float64 and X.flags.forc:
+            mean, variance = _mean_and_variance(X, share)
+            if (mean**2 <= 16 * variance).all():
+                return X, np.zeros_like(mean), mean, variance
+            X = X - mean
+        else:
+            X = X.astype(np.float64)
+            mean = share @ X
+            X -= mean
+        return X, mean, *_mean_and_variance(X, share)
+
+    def _gather(self, index: Array) -> Array:
+        X, rows = self.table.X, self.table.index
+        matrix = take_rows(X.T, index)
+        if rows is not None:
+            matrix = take_rows(matrix.T, rows).T
+        matrix = np.subtract(matrix, self.offset[index, None], order="C")
+        if self.table.weights is not None:
+            matrix *= self.root
+        return matrix
+
+    def columns(self, index: Array) -> DenseColumns:
+        return DenseColumns(self._gather(index))
+
+    def _apply_columns(self, coefs: Array, index: Array) -> Array:
+        return coefs @ self._gather(index)
+
+    def kernel(self, scale: Array) -> Array:
+        used = scale[self.norms > 0]
+        if used.min() != used.max():
+            blocks = self.column_blocks(np.flatnonzero(scale))
+            return sum(self.columns(block).kernel(scale[block]) for block in blocks)
+        if "XX'" not in self._shared:  # one product serves every fold
+            self._shared["XX'"] = self.table.X @ self.table.X.T
+        kernel, rows = self._shared["XX'"], self.table.index
+        if rows is not None:
+            kernel = kernel.take(rows, axis=0).take(rows, axis=1)
+        root = self.root * used[0]
+        return centre_kernel(kernel * np.multiply.outer(root, root), self.unit)
+
+
+class Sparse(Rows):
+    def _shift(self, X: Any, share: Array) -> tuple[Any, Array, Array, Array]:
+        X, origin = shift_full_columns(X, share)
+        mean = share @ X
+        return X, origin, mean, np.maximum(share @ squared_entries(X) - mean**2, 0.0)
+
+    def _gather(self, index: Array) -> Any:
+        if "csc" not in self._shared:
+            self._shared["csc"] = self.table.X.tocsc()
+        matrix = self._shared["csc"][:, index]
+        if self.table.index is not None:
+            matrix = matrix[self.table.index]
+        if self.table.weights is not None:
+            matrix.data *= self.root[matrix.indices]
+        return matrix.T
+
+    def columns(self, index: Array) -> SparseColumns:
+        return SparseColumns(self._gather(index), self.unit)
+
+    def _apply_columns(self, coefs: Array, index: Array) -> Array:
+        shift = np.multiply.outer(coefs @ self.offset[index], self.root)
+        return coefs @ self._gather(index) - shift
+
+
+def _mean_and_variance(X: Array, share: Array) -> tuple[Array, Array]:
+    mean = share @ X
+    if share.min() == share.max():
+        squares = squared_norms(X) * share[0]
+    else:
+        squares = np.einsum("i,ij,ij->j", share, X, X)
+    return mean, np.maximum(squares - mean**2, 0.0)

@@ -1,0 +1,116 @@
+"""The user's rows, never modified and read a chunk at a time."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+
+from .._linalg import EPS, Array
+
+_CHUNK_ENTRIES = 1 << 19
+_MAX_DENSE_FACTOR, _MAX_SPARSE_FACTOR = 10_000, 4_000
+_LARGEST, _SMALLEST = 1e100, 1e-100
+
+
+class Table(NamedTuple):
+    """X, 2-D y and weights, with the `index` of the rows in use (None for all)."""
+
+    X: Any
+    y: Array
+    weights: Array | None = None
+    index: Any = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y if self.index is None else self.index)
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.X, np.ndarray)
+
+    @property
+    def can_factorise(self) -> bool:
+        limit = _MAX_SPARSE_FACTOR if self.is_sparse else _MAX_DENSE_FACTOR
+        return min(self.n_rows, self.X.shape[1]) <= limit
+
+    @classmethod
+    def unlabelled(cls, X: Any) -> "Table":
+        return cls(X, np.empty((X.shape[0], 0)))
+
+    def subset(self, rows: Array) -> "Table":
+        """Select by position among the rows in use, without copying them."""
+        return self._replace(index=rows if self.index is None else self.index[rows])
+
+    def take(self, rows: Any) -> "Table":
+        """Return the rows at these positions as a table of their own."""
+        rows = rows if self.index is None else self.index[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        return Table(take_rows(self.X, rows), self.y[rows], weights)
+
+    def compact(self) -> "Table":
+        return self if self.index is None else self.take(slice(None))
+
+    def chunks(self, entries: int = _CHUNK_ENTRIES) -> Iterator["Table"]:
+        """Yield dense chunks, long enough for a matrix product to run at speed."""
+        width = self.X.shape[1] + self.y.shape[1]
+        step = max(entries // width, min(4 * width, 2048, 16 * entries // width), 1)
+        table = self._replace(X=self.X.tocsr()) if self.is_sparse else self
+        for start in range(0, self.n_rows, step):
+            chunk = table.take(slice(start, start + step))
+            yield chunk._replace(X=chunk.X.toarray()) if self.is_sparse else chunk
+
+    def count_distinct_rows(self) -> int:
+        """Count the rows of X that differ, by a random mark that equal rows share."""
+        probe = np.random.default_rng(0).normal(size=self.X.shape[1])
+        marks = [(chunk.X * probe).sum(axis=1) for chunk in self.chunks()]
+        return len(np.unique(np.concatenate(marks)))
+
+    def check_magnitude(self, x_squares: Array, y_squares: Array) -> None:
+        """Name the cause where mean squares, needed anyway, are out of range."""
+        for name, squares in (("X", x_squares), ("y", y_squares)):
+            largest = squares.max()
+            if _SMALLEST**2 < largest < _LARGEST**2:
+                continue
+            values = getattr(self.compact(), name)
+            assert_all_finite(values, input_name=name)
+            if not largest < 1 or 0 < abs(values).max() < 1e5 * _SMALLEST:
+                raise ValueError(
+                    f"{name} holds values too {'small' if largest < 1 else 'large'} "
+                    f"to square safely. Rescale it to between {_SMALLEST:g} and "
+                    f"{_LARGEST:g} in size."
+                )
+
+
+def take_rows(X: Any, rows: Any) -> Any:
+    """Index rows in the order that suits the memory layout."""
+    if sparse.issparse(X) or isinstance(rows, slice):
+        return X[rows]
+    if X.flags.f_contiguous:
+        return X.T.take(rows, axis=1).T
+    return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
+
+
+def varies(variance: Array, mean: Array) -> Array:
+    """Tell which columns are more than the rounding error of a constant."""
+    return variance > (2 * EPS * mean) ** 2 + 1e-50 * _SMALLEST**2
+
+
+def shift_full_columns(X: Any, weights: Array) -> tuple[Any, Array]:
+    """Subtract the mean from the sparse columns whose mean exceeds their spread.
+
+    They are over half full, so this costs little, and the rest can be centred
+    implicitly without cancellation. Returns the matrix and what was subtracted.
+    """
+    share = weights / weights.sum()
+    mean = share @ X
+    origin = np.where(2 * mean**2 > share @ squared_entries(X), mean, 0.0)
+    if origin.any():
+        ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+        X = X - ones @ sparse.csr_array(origin[None])
+    return X, origin
+
+
+def squared_entries(X: Any) -> Any:
+    return type(X)((X.data**2, X.indices, X.indptr), shape=X.shape)
