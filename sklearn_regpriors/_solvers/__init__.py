@@ -1,0 +1,21 @@
+"""Penalised least squares: arrays in, one record out. Knows nothing of priors."""
+
+from .dual import soft_threshold
+from .factor import Factor, factorise
+from .problem import Box, Penalty, Ray, Solution
+from .reduction import scale_of
+from .solver import Solver
+from .spectrum import Spectrum
+
+__all__ = [
+    "Box",
+    "Factor",
+    "Penalty",
+    "Ray",
+    "Solution",
+    "Solver",
+    "Spectrum",
+    "factorise",
+    "scale_of",
+    "soft_threshold",
+]

@@ -1,0 +1,79 @@
+"""The inverse of ``X'X + diag(l2)`` in factored form, never p by p for wide data."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from .._design import Design, Rows
+from .._linalg import Array, diagonal, inverse_cholesky, row_space, squared_norms
+from .reduction import is_wide, reduce, scale_of
+
+
+class Factor(NamedTuple):
+    """The inverse, as ``root' root + S (I - span' span) S`` with ``S = diag(spare)``.
+
+    The second term is the prior's variance in the directions that no row reaches.
+    """
+
+    root: Array
+    spare: Array
+    span: Array  # orthonormal rows
+    log_det: float  # of the matrix, over the coefficients that are not pinned
+
+    def diagonal(self) -> Array:
+        unreached = np.maximum(1 - squared_norms(self.span), 0.0)
+        return squared_norms(self.root) + self.spare**2 * unreached
+
+    def times(self, vector: Array) -> Array:
+        scaled = vector * self.spare
+        unreached = scaled - self.span @ scaled @ self.span
+        return self.root @ vector @ self.root + self.spare * unreached
+
+
+def factorise(design: Design, l2: Array, free: Array) -> Factor:
+    """Return the factor, or raise LinAlgError where flat columns are collinear."""
+    scale, p = scale_of(design, l2, free), design.n_features
+    silent = free & (scale == 0)  # constant columns keep their prior
+    if not l2[silent].all() or np.isinf(scale).sum() > design.dof:
+        raise np.linalg.LinAlgError("The flat columns are collinear.")
+    spare = np.zeros(p)
+    spare[silent] = l2[silent] ** -0.5
+    log_det = np.log(l2[silent]).sum()
+    if not is_wide(design, scale):
+        index = np.flatnonzero(scale)
+        matrix = design.gram_of(index)
+        diagonal(matrix)[:] += l2[index]
+        small_root, inflation = inverse_cholesky(matrix)
+        if inflation < (1e6 if l2[index].all() else 1e2):
+            root = np.zeros((len(index), p))
+            root[:, index] = small_root
+            log_det -= 2 * np.log(small_root.diagonal()).sum()
+            return Factor(root, spare, np.empty((0, p)), log_det)
+
+    small = reduce(design, scale)
+    flat = np.isinf(small.scale)
+    spanned = row_space(small.matrix[:, flat], small.magnitude[flat], design.dof)[1]
+    if len(spanned) < flat.sum():
+        raise np.linalg.LinAlgError("The flat columns are collinear.")
+    small_root, span = _inverse_root(small.matrix, small.scale), np.empty((0, p))
+    log_det -= 2 * np.log(abs(small_root.diagonal())).sum()
+    for bundle in small.bundles:
+        assert isinstance(design, Rows)
+        span = design.correlate((bundle.left / bundle.singular).T) * bundle.scale
+        spare += bundle.scale
+        log_det += np.log(l2[bundle.scale > 0]).sum()
+    root = small_root[:, len(small.direct) :] @ span * spare
+    root[:, small.direct] = small_root[:, : len(small.direct)]
+    return Factor(root, spare, span, log_det)
+
+
+def _inverse_root(matrix: Array, scale: Array) -> Array:
+    """Return triangular F with ``F'F = inv(matrix' matrix + diag(scale⁻²))``."""
+    normal = matrix.T @ matrix
+    diagonal(normal)[:] += scale**-2
+    root, inflation = inverse_cholesky(normal)
+    if inflation < (1e6 if scale.max(initial=0) < np.inf else 1e2):
+        return root
+    upper = np.linalg.qr(np.vstack([matrix, np.diag(1 / scale)]), "r")
+    return linalg.solve_triangular(upper, np.eye(len(upper))).T

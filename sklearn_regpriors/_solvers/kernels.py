@@ -1,0 +1,322 @@
+"""The compiled loops. They share one file, because numba's cache watches only it.
+
+Importing this module imports numba, so it happens only when a kernel is needed.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from .._linalg import Array
+
+ROUNDING = 1e-14  # of a gradient, relative to the terms that it sums
+
+
+def _helper(function: Callable[..., Any]) -> Any:
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def _kernel(function: Callable[..., Any]) -> Any:
+    try:
+        return _compile(function, cache=True)
+    except RuntimeError:  # no folder is writable
+        return _compile(function)
+
+
+def _compile(function: Callable[..., Any], **options: bool) -> Any:
+    # These fastmath flags, unlike the others, keep comparisons with inf valid.
+    return njit(
+        fastmath={"reassoc", "contract", "nsz"},
+        nogil=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        **options,
+    )(function)
+
+
+@_helper
+def _violation(slope: float, w: float, l1: float, lower: float, upper: float) -> float:
+    """Return the signed rate at which moving w would lower the objective, or 0."""
+    up = slope - (l1 if w >= 0 else -l1)
+    down = slope - (l1 if w > 0 else -l1)
+    if up > 0 and w < upper:
+        return up
+    return down if down < 0 and w > lower else 0.0
+
+
+@_kernel
+def pressure(
+    gradients: Array, l1: Array, slope: Array, ts: Array, floor: Array, box: Any
+) -> Array:
+    """Return each feasible gradient over its L1 weight: past 1, a zero must move."""
+    lower, upper = box
+    ratios = np.empty(gradients.shape)
+    for i in range(len(ts)):
+        for j in range(len(l1)):
+            g = gradients[i, j]
+            push = g if upper[j] > 0 else 0.0
+            pull = -g if lower[j] < 0 else 0.0
+            most = push if push > pull else pull
+            ratios[i, j] = most / (l1[j] + ts[i] * slope[j] + floor[j])
+    return ratios
+
+
+@_kernel
+def sweep(
+    storage: Any,
+    indices: Array | None,
+    squares: Array,
+    penalty: Any,
+    box: Any,
+    slack: Array,
+    coef: Array,
+    residual: Array,
+) -> float:
+    """Soft-threshold each coefficient once. Return the worst violation over slack."""
+    data, indptr, mass, unit = storage
+    (l1, l2), (lower, upper) = penalty, box
+    shift, worst = 0.0, 0.0  # the true residual is residual + shift * unit
+    for j in range(len(coef)):
+        start, size = np.uint64(indptr[j]), np.uint64(indptr[j + 1] - indptr[j])
+        w, slope = coef[j], shift * mass[j]
+        for i in range(size):
+            if indices is None:
+                slope += data[start + i] * residual[i]
+            else:
+                slope += data[start + i] * residual[indices[start + i]]
+        error = abs(_violation(slope - l2[j] * w, w, l1[j], lower[j], upper[j]))
+        error /= slack[j]
+        worst = error if error > worst else worst
+        if error < 0.01 and lower[j] <= w <= upper[j]:
+            continue
+        pull = slope + squares[j] * w
+        new = pull - l1[j] if pull > l1[j] else pull + l1[j] if pull < -l1[j] else 0.0
+        new /= squares[j] + l2[j]
+        coef[j] = lower[j] if new < lower[j] else upper[j] if new > upper[j] else new
+        step = coef[j] - w
+        shift += step * mass[j]
+        for i in range(size):
+            if indices is None:
+                residual[i] -= step * data[start + i]
+            else:
+                residual[indices[start + i]] -= step * data[start + i]
+    for i in range(len(unit)):
+        residual[i] += shift * unit[i]
+    return worst
+
+
+@_helper
+def _forward(factor: Array, k: int, x: Array) -> None:
+    """Solve ``R'z = x`` in place, two rows of R at a time."""
+    for i in range(0, k - 1, 2):
+        a = x[i] = x[i] / factor[i, i]
+        b = x[i + 1] = (x[i + 1] - a * factor[i, i + 1]) / factor[i + 1, i + 1]
+        row, below = np.uint64(i), np.uint64(i + 1)
+        for j in range(np.uint64(i + 2), np.uint64(k)):
+            x[j] -= a * factor[row, j] + b * factor[below, j]
+    if k % 2:
+        x[k - 1] /= factor[k - 1, k - 1]
+
+
+@_helper
+def _backward(factor: Array, k: int, z: Array, x: Array) -> None:
+    """Solve ``Rx = z``, two rows of R at a time."""
+    if k % 2:
+        x[k - 1] = z[k - 1] / factor[k - 1, k - 1]
+    for i in range(k - k % 2 - 2, -1, -2):
+        a, b = z[i], z[i + 1]
+        row, below = np.uint64(i), np.uint64(i + 1)
+        for j in range(np.uint64(i + 2), np.uint64(k)):
+            a -= factor[row, j] * x[j]
+            b -= factor[below, j] * x[j]
+        x[i + 1] = b / factor[i + 1, i + 1]
+        x[i] = (a - factor[i, i + 1] * x[i + 1]) / factor[i, i]
+
+
+@_helper
+def _append(
+    gram: Array, l2: Array, factor: Array, order: Array, k: int, x: Array
+) -> float:
+    """Extend R by column ``order[k]``. Return the share of it that is new."""
+    j = order[k]
+    for i in range(k):
+        x[i] = gram[j, order[i]]
+    _forward(factor, k, x)
+    whole = pivot = gram[j, j] + l2[j]
+    for i in range(k):
+        factor[i, k] = x[i]
+        pivot -= x[i] * x[i]
+    # A dependent column gets a tiny pivot: the next step then runs along the null
+    # direction until some coefficient leaves.
+    factor[k, k] = np.sqrt(pivot if pivot > ROUNDING * whole else ROUNDING * whole)
+    return pivot / whole
+
+
+@_helper
+def _remove(factor: Array, order: Array, k: int, gone: int, z: Array) -> None:
+    """Delete a column of R by Givens rotations, which turn z as well."""
+    one = np.uint64(1)
+    for i in range(np.uint64(gone + 1)):
+        for j in range(np.uint64(gone), np.uint64(k - 1)):
+            factor[i, j] = factor[i, j + one]
+    for i in range(gone, k - 1):
+        a, b = factor[i, i], factor[i + 1, i + 1]
+        length = np.sqrt(a * a + b * b)
+        c, s = a / length, b / length
+        row, below = np.uint64(i), np.uint64(i + 1)
+        for j in range(row, np.uint64(k - 1)):
+            a, b = factor[row, j], factor[below, j + one]
+            factor[row, j] = c * a + s * b
+            factor[below, j] = c * b - s * a
+        z[i], z[i + 1] = c * z[i] + s * z[i + 1], c * z[i + 1] - s * z[i]
+        order[i] = order[i + 1]
+
+
+@_helper
+def _shrinkage(
+    l2: Array, factor: Array, order: Array, k: int, i: int, x: Array
+) -> float:
+    """Return what column i of R adds to ``trace(diag(l2) inv(R'R))``."""
+    for row in range(k):
+        x[row] = 1.0 if row == i else 0.0
+    _forward(factor, k, x)
+    _backward(factor, k, x, x)
+    total = 0.0
+    for row in range(k):
+        total += l2[order[row]] * x[row] * x[row]
+    return total / x[i]
+
+
+@_helper
+def _gradient(gram: Array, xty: Array, coef: Array, spare: Array, out: Array) -> float:
+    """Write ``xty - gram coef``, four rows at a time. Return ``sum |x_j| |w_j|``."""
+    m, count, size = len(coef), 0, 0.0
+    for j in range(m):
+        out[j] = xty[j]
+        if coef[j] != 0:
+            spare[count] = j
+            count += 1
+            size += abs(coef[j]) * np.sqrt(gram[j, j])
+    for i in range(0, count - 3, 4):
+        a, b, c, d = spare[i], spare[i + 1], spare[i + 2], spare[i + 3]
+        wa, wb, wc, wd = coef[a], coef[b], coef[c], coef[d]
+        for j in range(m):
+            out[j] -= (
+                wa * gram[a, j] + wb * gram[b, j] + wc * gram[c, j] + wd * gram[d, j]
+            )
+    for i in range(count - count % 4, count):
+        a = spare[i]
+        wa = coef[a]
+        for j in range(m):
+            out[j] -= wa * gram[a, j]
+    return size
+
+
+@_kernel
+def active_set(
+    data: Any, l1s: Array, l2: Array, box: Any, state: Any, options: Any, out: Any
+) -> tuple[int, float, int]:
+    """Solve exactly for each row of L1 weights, keeping a Cholesky factor R.
+
+    R covers the k coefficients that are free to move, listed in `order`; `sign` is 0
+    for the others. Each round takes a Newton step with those signs fixed, dropping
+    what reaches a kink or a bound, and then lets the worst violators in. Returns k,
+    the shrinkage (k less the degrees of freedom), and the most rounds taken.
+    """
+    gram, xty, norms, y_norm = data
+    lower, upper = box
+    coef, sign, factor, order, k, shrunk = state
+    tol, max_iter, track = options
+    coefs, dfs = out
+    m, most = len(coef), 0
+    slope, z, x, gain = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
+    waiting = np.empty(m, np.int64)
+
+    for j in range(m):  # take in a start that R does not cover yet
+        if sign[j] == 0 and coef[j] != 0 and lower[j] < coef[j] < upper[j]:
+            order[k] = j
+            if _append(gram, l2, factor, order, k, x) > 1e-10:
+                k += 1
+                sign[j] = 1.0
+                shrunk += _shrinkage(l2, factor, order, k, k - 1, x) if track else 0.0
+            else:
+                coef[j] = 0.0
+    size = _gradient(gram, xty, coef, waiting, slope)
+
+    for step in range(len(l1s)):
+        l1, rounds, stalls = l1s[step], 0, 0
+        while True:
+            floor, unsettled, count = ROUNDING * (y_norm + size), False, 0
+            for j in range(m):
+                w = coef[j]
+                error = _violation(slope[j] - l2[j] * w, w, l1[j], lower[j], upper[j])
+                if sign[j] != 0 and w != 0:
+                    sign[j] = 1.0 if w > 0 else -1.0
+                if abs(error) > tol * l1[j] + floor * norms[j]:
+                    if sign[j] != 0:
+                        unsettled = True
+                    else:
+                        waiting[count], gain[count], z[count] = j, error, error
+                        count += 1
+            if unsettled and rounds + stalls == 0:
+                count = 0  # first follow the change of penalty
+            elif count == 0 and (not unsettled or stalls > 3):
+                break
+            stalls = 0 if count else stalls + 1
+            rounds += count > 0
+            if rounds > max_iter:
+                break
+
+            # Pick greedily, each after the effect of the last, to skip near copies.
+            for entered in range(8 + k // 2):
+                best, top = -1, 0.0
+                for c in range(count):
+                    j = waiting[c]
+                    score = gain[c] * gain[c] / (gram[j, j] + l2[j])
+                    if gain[c] * z[c] > 0 and score > top:
+                        best, top = c, score
+                if best < 0:
+                    break
+                order[k] = j = waiting[best]
+                if _append(gram, l2, factor, order, k, x) < 1e-7 and entered:
+                    break
+                k += 1
+                shrunk += _shrinkage(l2, factor, order, k, k - 1, x) if track else 0.0
+                sign[j] = 1.0 if (coef[j] if coef[j] != 0 else z[best]) > 0 else -1.0
+                move, z[best] = gain[best] / (gram[j, j] + l2[j]), 0.0
+                for c in range(count):
+                    gain[c] -= move * gram[j, waiting[c]]
+
+            for i in range(k):
+                j = order[i]
+                z[i] = slope[j] - l2[j] * coef[j] - l1[j] * sign[j]
+            _forward(factor, k, z)
+            while k > 0:
+                _backward(factor, k, z, x)
+                length, blocked, wall = 1.0, -1, 0.0
+                for i in range(k):
+                    j = order[i]
+                    limit = upper[j] if x[i] > 0 else lower[j]
+                    if l1[j] > 0 and x[i] * sign[j] < 0:
+                        limit = 0.0
+                    room = abs(limit - coef[j])
+                    if x[i] != 0 and room <= length * abs(x[i]):
+                        length, blocked, wall = room / abs(x[i]), i, limit
+                for i in range(k):
+                    coef[order[i]] += length * x[i]
+                    z[i] *= 1 - length
+                if blocked < 0:
+                    break
+                coef[order[blocked]], sign[order[blocked]] = wall, 0.0
+                shrunk -= _shrinkage(l2, factor, order, k, blocked, x) if track else 0.0
+                _remove(factor, order, k, blocked, z)
+                k -= 1
+            size = _gradient(gram, xty, coef, waiting, slope)
+
+        most = rounds if rounds > most else most
+        dfs[step] = k - shrunk
+        for j in range(m):
+            coefs[step, j] = coef[j]
+    return k, shrunk, most

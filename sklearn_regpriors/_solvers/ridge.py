@@ -1,0 +1,79 @@
+"""One ridge fit for every target: primal, dual, careful or iterative."""
+
+import numpy as np
+
+from .._design import Design, Rows
+from .._linalg import Array, diagonal, inverse_cholesky, squared_norms
+from .iterative import iterate_ridge
+from .problem import Solution
+from .reduction import dominant, is_wide, scale_of
+from .spectrum import Spectrum
+
+ITERATE_FROM = 1000  # min(n, p) of sparse data
+_ITERATIONS_FOR_A_FACTOR = 1000
+
+
+def solve_ridge(
+    design: Design,
+    l2: Array,
+    free: Array,
+    tol: float,
+    max_iter: int,
+    start: Array | None = None,
+    with_df: bool = True,
+) -> Solution:
+    """Return the minimiser, the one of least norm where it is not unique."""
+    scale = scale_of(design, l2, free)
+    size = min(design.n_rows, np.count_nonzero(scale))
+    can_factorise = design.can_factorise or size <= ITERATE_FROM
+    if not can_factorise or (design.is_sparse and size > ITERATE_FROM):
+        assert isinstance(design, Rows)
+        if can_factorise:
+            max_iter = min(max_iter, _ITERATIONS_FOR_A_FACTOR)
+        solution = iterate_ridge(design, l2, scale > 0, tol, max_iter, start, with_df)
+        if solution.converged or not can_factorise:
+            return solution
+    if is_wide(design, scale):
+        return _dual(design, scale) or _careful(design, scale)
+    return _primal(design, l2, scale) or _careful(design, scale)
+
+
+def _primal(design: Design, l2: Array, scale: Array) -> Solution | None:
+    index = np.flatnonzero(scale)
+    matrix, l2 = design.gram_of(index), l2[index]
+    diagonal(matrix)[:] += l2
+    root, inflation = inverse_cholesky(matrix)
+    can_refine = design.table is not None
+    if inflation > (1e8 if can_refine else 1e5):
+        return None
+    coefs = np.zeros(design.xty.shape)
+    coefs[:, index] = design.xty[:, index] @ root.T @ root
+    if can_refine and inflation > (1e4 if l2.all() else 1e2):
+        for _ in range(1 + (inflation > 1e5)):
+            gradient = design.gradient(coefs)[:, index] - l2 * coefs[:, index]
+            coefs[:, index] += gradient @ root.T @ root
+    df = max(len(index) - squared_norms(root) @ l2, 0.0)
+    return Solution(coefs, df=np.full(len(coefs), df))
+
+
+def _dual(design: Design, scale: Array) -> Solution | None:
+    assert isinstance(design, Rows)
+    if dominant(design, scale).any():
+        return None
+    matrix = design.kernel(scale)
+    # Centring leaves the kernel singular along `unit`, where y has no part.
+    lift = design.intercept * matrix.diagonal().mean()
+    matrix += np.multiply.outer(design.unit * lift, design.unit)
+    diagonal(matrix)[:] += 1
+    root, inflation = inverse_cholesky(matrix)
+    if inflation > 1e5:
+        return None
+    coefs = design.correlate(design.y @ root.T @ root) * scale**2
+    df = max(len(root) - squared_norms(root).sum() - lift / (1 + lift), 0.0)
+    return Solution(coefs, df=np.full(len(coefs), df))
+
+
+def _careful(design: Design, scale: Array) -> Solution:
+    spectrum = Spectrum(design, scale, careful=True)
+    ones = np.ones(len(design.yty))
+    return Solution(spectrum.coefs(ones), df=spectrum.df(ones))
