@@ -1,0 +1,110 @@
+"""The penalties to try, which follow the data's units, and when to stop trying."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._design import Design
+from .._linalg import Array
+from .._solvers import Ray, Solver
+
+_TAIL = 10 ** (-np.arange(1, 15) / 2)
+
+
+class Curve(NamedTuple):
+    """Held-out error along falling penalties."""
+
+    ts: Array
+    error: Array
+    se: Array
+    filled: Array  # the share of the training rows that non-zero coefficients use up
+
+    def best(self) -> int:
+        """Return the position of the least error. Ties go to the stronger penalty."""
+        return int((self.error <= self.error.min() * (1 + 1e-10)).argmax())
+
+    def pick(self, one_se: bool) -> int:
+        best = self.best()
+        if not one_se:
+            return best
+        return int((self.error <= self.error[best] + self.se[best]).argmax())
+
+
+class Grid(NamedTuple):
+    """Falling penalties: `main`, then a sparse tail for data with next to no noise."""
+
+    main: Array
+    weak_column: float  # the norm over the weight of the columns that act last
+    is_l1: bool
+
+    @property
+    def tail(self) -> Array:
+        return self.main[-1] * _TAIL
+
+    def stop(self, curve: Curve, design: Design) -> int | None:
+        """Return how many points to keep once the rest cannot matter, else None.
+
+        Each point is judged by those before it, so batching changes nothing.
+        """
+        ts, error, _, filled = curve
+        best = np.minimum.accumulate(error)
+        # Large columns make a plateau, so wait until small ones have had a chance.
+        if self.is_l1:
+            noise = np.sqrt(best * (design.weight / design.n_rows))
+            ripe = ts <= 5 * noise * self.weak_column
+        else:
+            ripe = ts <= 30 * self.weak_column
+        margin = max(2 / np.sqrt(design.n_rows), 0.01)
+        done = error > best * (1 + margin)
+        done[1:] &= done[:-1].copy()
+        done[12:] |= (filled[12:] > 0.5) & (best[12:] > best[:-12] * (1 - margin / 20))
+        done &= ripe
+        last = len(self.main) - 1
+        done[last:] |= error[last:] >= best[last - 1 : -1] * (1 - 1e-4)
+        return int(done.argmax()) + 1 if done.any() else None
+
+
+def _steps(top: float, bottom: float, per_decade: int) -> Array:
+    count = int(np.log10(top / bottom) * per_decade + 1.5)
+    return top * 10 ** (-np.arange(count) / per_decade)
+
+
+def _weakest(design: Design, sizes: Array) -> float:
+    """Return the least size, or for wide data, whose paths are dear, the median."""
+    return float(sizes.min() if len(sizes) < design.n_rows else _median(sizes))
+
+
+def _median(values: Array) -> float:
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def lambda1_grid(solver: Solver, ray: Ray) -> Grid:
+    """Start where the first coefficient enters, and end far below the typical one."""
+    design, weights = solver.design, ray.slope.l1
+    used = (weights > 0) & (design.norms > 0)
+    sizes = design.norms[used] / weights[used]
+    if not len(sizes) or not design.yty[0]:
+        return Grid(np.array([1.0, 0.5]), 1.0, True)
+    entries, unit = solver.entry(ray), np.sqrt(design.yty[0]) * sizes
+    entries = entries[entries > 1e-12 * unit]
+    if not len(entries):  # the bounds or the other features leave nothing to gain
+        entries = unit
+    top, weak = entries.max(), _weakest(design, sizes)
+    bottom = min(1e-4 * top, 1e-3 * _median(entries), 1e-3 * top * weak / sizes.max())
+    return Grid(_steps(top, bottom, 16), weak, True)
+
+
+def lambda2_grid(design: Design, ray: Ray) -> Grid:
+    """Run from next to no degrees of freedom to far below the weakest column."""
+    squares, weights = design.norms**2, ray.slope.l2
+    used = (weights > 0) & (squares > 0)
+    if not used.any():
+        return Grid(np.array([1.0, 0.5]), 1.0, False)
+    sizes = squares[used] / weights[used]
+    total, weak = sizes.sum(), _weakest(design, sizes)
+    if design.can_factorise:
+        main = _steps(1e3 * total, min(1e-6 * total, 1e-4 * weak), 8)
+    else:  # each point is an iterative solve
+        top = 1e3 * max(total / min(len(sizes), design.n_rows), sizes.max() / 100)
+        main = _steps(top, 1e-2 * weak, 4)
+    return Grid(main, weak * max(len(sizes) / design.n_rows, 1), False)
