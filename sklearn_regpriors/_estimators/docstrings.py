@@ -1,0 +1,92 @@
+"""The parts of their documentation that the three estimators share."""
+
+from inspect import cleandoc
+from typing import TypeVar
+
+_Class = TypeVar("_Class", bound=type)
+
+_PARTS = {
+    "b": """b : "auto" or per-feature value, default="auto"
+        The scale of the Laplace prior. `inf` is flat, and 0 pins a coefficient to
+        its prior mean. A *per-feature value* is a number, an array with one for each
+        feature, a dict or Series keyed by column name (other columns keep the
+        default), or a function of the column name.""",
+    "tau2": """tau2 : "auto" or per-feature value, default="auto"
+        The variance of the Gaussian prior. `inf` is flat, and 0 pins a coefficient to
+        its prior mean. A *per-feature value* is a number, an array with one for each
+        feature, a dict or Series keyed by column name (other columns keep the
+        default), or a function of the column name.""",
+    "prior": """sigma2 : "auto" or float, default="auto"
+        The noise variance of a row of weight 1, or an array with one for each target.
+    prior_mean : per-feature value, default=0.0
+        What the coefficients shrink towards.
+    relative_scale : per-feature value, default=1.0
+        With r for it, a feature's prior has the scales ``b * r`` and ``tau2 * r**2``,
+        also where these are learned.
+    standardize : bool, default=False
+        State the prior for features of unit variance. `coef_`, `prior_mean` and
+        `bounds` stay in the data's units.
+    bounds : (lower, upper) or None, default=None
+        Limits on the coefficients, each a per-feature value, or None for no limit.""",
+    "settings": """fit_intercept : bool, default=True
+        Whether to fit an intercept, under a flat prior.
+    criterion : {"auto", "evidence", "cv", "loo"}, default="auto"
+        How scales are learned. "auto" is the evidence for `MAPRidge`, unless `cv` or
+        `bounds` is given or the data is too large to factorise, and otherwise
+        cross-validation. "loo", exact leave-one-out, is for `MAPRidge` alone.
+    cv : int, splitter, iterable or None, default=None
+        The folds, as in scikit-learn. None is five shuffled folds.
+    random_state : int, RandomState or None, default=0
+        Shuffles the folds where `cv` is None.
+    one_se : bool, default=False
+        Take the strongest penalty within one standard error of the best.
+    compute_posterior : bool, default=False
+        Keep `posterior_`, which `return_std`, `quantiles` and `summary` need.
+    tol : float, default=1e-7
+        Where a problem is too large for the exact finish, iteration stops once no
+        optimality condition is off by more than `tol` times the feature's L1 penalty.
+        For ridge, once the scaled gradient has fallen by ``tol / 10``.
+    max_iter : int, default=10000
+        The most iterations for one penalty. An iteration is one change of the active
+        set, ten sweeps of coordinate descent, or one Newton or conjugate-gradient step.
+    warm_start : bool, default=False
+        Start from the last fit's coefficients. The result is the same.
+    n_jobs : int or None, default=None
+        The number of threads that run the folds.""",
+    "attributes": """coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The MAP coefficients, in the data's units.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The intercept, or 0.
+    b_, tau2_ : float, or ndarray shaped like `coef_`
+        The scales, before `relative_scale` and `standardize`. Passing them back gives
+        the same fit. The one that the prior lacks is `inf`.
+    sigma2_ : float or ndarray of shape (n_targets,)
+        The noise variance.
+    lambda1_, lambda2_ : float, or ndarray shaped like `coef_`
+        The penalties, ``2 * sigma2_ / b_`` and ``sigma2_ / tau2_``.
+    df_ : float or ndarray of shape (n_targets,)
+        The degrees of freedom, the intercept's included.
+    n_iter_ : int
+        The iterations of the final fit.
+    criterion_ : {"evidence", "cv", "loo"} or None
+        The criterion in force; None where nothing was learned.
+    search_ : Bunch, list of Bunch, or None
+        The candidates: arrays `lambda1`, `lambda2`, `b`, `tau2`, `score` (mean squared
+        error or log evidence) and `score_se`, with `best_index` and `criterion`. A list
+        for a 2-D y.
+    posterior_ : Posterior
+        Only with ``compute_posterior=True``.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only where X had string column names.""",
+}
+
+
+def with_shared_docs(cls: _Class) -> _Class:
+    # Python 3.13 strips the indentation of docstrings, and earlier versions do not.
+    text = cleandoc(cls.__doc__ or "")
+    cls.__doc__ = text.format_map(
+        {k: cleandoc(f"\n    {v}") for k, v in _PARTS.items()}
+    )
+    return cls

@@ -1,0 +1,225 @@
+"""Exact `partial_fit`, from moments that merge."""
+
+from copy import copy
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from .._design import Moments, cyclic_moments, merge_cyclic
+from .._posterior import Summary
+from .base import AutoRequest, MAPRegressor
+from .inputs import as_table, read_features, require_rows, unchanged_on_failure
+from .progress import silent
+from .streams import plan_stream
+
+_FEATURES = ("n_features_in_", "feature_names_in_")
+_FORWARDED = frozenset(
+    [
+        "coef_",
+        "intercept_",
+        "b_",
+        "tau2_",
+        "sigma2_",
+        "lambda1_",
+        "lambda2_",
+        "df_",
+        "n_iter_",
+        "criterion_",
+        "search_",
+        "posterior_",
+        "feature_groups_",
+    ]
+)
+
+
+class IncrementalMAPRegressor(
+    AutoRequest, MetaEstimatorMixin, RegressorMixin, BaseEstimator
+):
+    """Fit chunk by chunk, with the result of one fit to all the rows.
+
+    Only moments are kept, so memory does not grow with the rows. The model is solved
+    when it is next used, not after each chunk. Its fitted attributes, such as `coef_`
+    and `posterior_`, can be read here too.
+
+    Under cross-validation, the i-th row with weight is in fold ``i mod cv``, however
+    the rows are chunked, whereas `fit` on the estimator itself shuffles them.
+
+    Parameters
+    ----------
+    estimator : MAPRidge, MAPLasso or SoftThresholdElasticNet
+        Its `cv` must be None or a number of folds, and its `criterion` not "loo".
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        A clone of `estimator`, fitted to all the rows so far.
+    n_samples_seen_ : int
+        The rows with positive weight so far.
+    n_features_in_ : int
+        The number of features, at most 4,000.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only where X had string column names.
+
+    Examples
+    --------
+    >>> from sklearn_regpriors import IncrementalMAPRegressor, MAPRidge
+    >>> model = IncrementalMAPRegressor(MAPRidge(tau2=1.0, sigma2=1.0))
+    >>> model = model.partial_fit([[-1.0], [0.0]], [-3.0, 0.0])
+    >>> model.partial_fit([[1.0]], [3.0]).coef_.round(6)
+    array([2.])
+    """
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.multi_output = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return vars(self).get("n_samples_seen_", 0) > 0
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Forget all earlier rows, and fit to these.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' precisions.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        with unchanged_on_failure(self):
+            vars(self).pop("_stream", None)
+            require_rows(self.partial_fit(X, y, sample_weight).n_samples_seen_)
+            self._solve()
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. A chunk that is refused leaves the model as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' precisions, on one scale for all chunks.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
+        if not isinstance(self.estimator, MAPRegressor):
+            raise TypeError(
+                "estimator must be a MAPRidge, MAPLasso or SoftThresholdElasticNet; "
+                f"got {type(self.estimator).__name__}."
+            )
+        with unchanged_on_failure(self):
+            stream = vars(self).get("_stream")
+            X = read_features(self, X, reset=stream is None)
+            table, single = as_table(X, y, sample_weight)
+            n_targets, model = table.y.shape[1], copy(self.estimator)
+            self._pass_features(model)
+            n_folds = plan_stream(model, n_targets)[1]
+            if stream is None:
+                parts = cyclic_moments(table, n_folds)
+            else:
+                seen, single = (
+                    [Moments(*part) for part in stream["parts"]],
+                    stream["single"],
+                )
+                if n_targets != stream["n_targets"]:
+                    raise ValueError(
+                        f"y has {n_targets} targets, but earlier chunks had {stream['n_targets']}."
+                    )
+                if n_folds not in (1, len(seen)):
+                    raise ValueError(
+                        f"The estimator now needs {n_folds} cv folds, but earlier chunks were "
+                        f"kept in {len(seen)}. Call fit to start again."
+                    )
+                parts = merge_cyclic(seen, cyclic_moments(table, len(seen)))
+            self.n_samples_seen_ = sum(part.n_rows for part in parts)
+            # Plain containers, so that a checkpoint does not depend on our layout.
+            self._stream = {
+                "format": 1,
+                "parts": [tuple(part) for part in parts],
+                "single": single,
+                "n_targets": n_targets,
+                "model": clone(self.estimator),
+            }
+        return self
+
+    def _pass_features(self, model: Any) -> None:
+        vars(model).pop("feature_names_in_", None)
+        vars(model).update({k: v for k, v in vars(self).items() if k in _FEATURES})
+
+    def _solve(self) -> Any:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This IncrementalMAPRegressor has seen no rows yet.")
+        stream = self._stream
+        if not stream["model"].__sklearn_is_fitted__():
+            model = copy(stream["model"])
+            self._pass_features(model)
+            parts = [Moments(*part) for part in stream["parts"]]
+            plan = plan_stream(model, stream["n_targets"])[0]
+            model._fit_moments(plan, parts, stream["single"], silent)
+            stream["model"] = model
+        return stream["model"]
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "estimator_":
+            return self._solve()
+        if name in _FORWARDED:
+            return getattr(self._solve(), name)
+        raise AttributeError(
+            f"{type(self).__name__!r} object has no attribute {name!r}"
+        )
+
+    def predict(
+        self, X: Any, *, return_std: bool = False, quantiles: Any = None
+    ) -> Any:
+        """Predict as the estimator does.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The features.
+        return_std : bool, default=False
+            Also return the standard deviation of a new observation.
+        quantiles : array-like of shape (n_quantiles,), default=None
+            Return these quantiles of a new observation instead.
+
+        Returns
+        -------
+        ndarray or tuple of ndarray
+            See :meth:`MAPRidge.predict`.
+        """
+        return self._solve().predict(X, return_std=return_std, quantiles=quantiles)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Tabulate the posterior of each coefficient. It needs `compute_posterior`.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The probability within each interval.
+
+        Returns
+        -------
+        Summary
+            It prints as text, displays as HTML, and has ``to_frame()``.
+        """
+        return self._solve().summary(level)
