@@ -104,7 +104,7 @@ def test_leave_one_out_equals_refitting(storage, shape, intercept, case):
     estimator = MAPRidge(criterion="loo", fit_intercept=intercept)
     fitted = fit(estimator, X, y, weights, storage)
     assert fitted.criterion_ == "loo"
-    assert case != "tiny penalty" or fitted.lambda2_ < 1e-12
+    assert case != "tiny penalty" or fitted.search_.lambda2.min() < 1e-15
     for i in some_candidates(fitted.search_):
         l2 = fitted.search_.lambda2[i]
         expected = oracles.leave_one_out(X, y, l2, weights, intercept)

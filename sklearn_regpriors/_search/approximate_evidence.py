@@ -11,6 +11,7 @@ from .evidence import maximise_evidence
 from .task import Estimate, Task, search_record
 
 _REACH = np.log([1e8, 1e5, 1e10])  # how far sigma2, b and tau2 may go from the start
+_MAX_STEPS = 200
 _CURVE = np.log(10) * np.array([-1, -2 / 3, -1 / 3, -1 / 6, 0, 1 / 6, 1 / 3, 2 / 3, 1])
 
 
@@ -25,21 +26,21 @@ def by_approximate_evidence(task: Task) -> Estimate:
         value, gradient = evidence(logs)
         return -value, -gradient[learned]
 
-    steps = task.track("evidence", range(200))
+    with task.track("evidence", _MAX_STEPS) as step_done:
 
-    def report(_: Array) -> None:
-        if next(steps, None) is None:
-            raise StopIteration
+        def report(_: Array) -> None:
+            if step_done():
+                raise StopIteration
 
-    logs[learned] = optimize.minimize(
-        cost,
-        logs[learned],
-        jac=True,
-        method="L-BFGS-B",
-        bounds=limits[learned],
-        callback=report,
-        options={"ftol": 1e-14, "gtol": 1e-7},
-    ).x
+        logs[learned] = optimize.minimize(
+            cost,
+            logs[learned],
+            jac=True,
+            method="L-BFGS-B",
+            bounds=limits[learned],
+            callback=report,
+            options={"ftol": 1e-14, "gtol": 1e-7, "maxiter": _MAX_STEPS},
+        ).x
     sigma2, b, tau2 = np.where(learned, np.exp(logs), np.inf)
     sigma2 = sigma2 if task.sigma2 is None else task.sigma2[0]
     search = None

@@ -22,7 +22,12 @@ _MAX_GROUP_STEPS = 300
 def by_factorisation(task: Task) -> list[Estimate]:
     prior = task.prior
     if not prior.learns_tau2:
-        return _at_peak(_given_scales(task, prior), tied=True)
+        estimates = _at_peak(_given_scales(task, prior), tied=True)
+        if prior.gives_tau2:
+            return estimates
+        # Least squares, for which the solver's refinement keeps a digit or two more.
+        coefs = task.solver().solve(prior.penalty(1.0)).values
+        return [fit._replace(offsets=coef) for fit, coef in zip(estimates, coefs)]
     if task.groups is None and not prior.gives_tau2:
         spectrum = _spectrum(task, prior.penalty(0, 0, 1).l2)
         if task.criterion == "evidence":
@@ -146,7 +151,13 @@ def _scan_evidence(task: Task, lambdas: Array) -> tuple[float, float, Bunch]:
 
     variance = max(design.yty[0] / design.n_rows, design.noise_floor[0])
     logs = np.log(variance / lambdas)
-    best = np.argmin([cost(x) for x in task.track("evidence", logs)])
+    costs = []
+    with task.track("evidence", len(logs)) as step_done:
+        for x in logs:
+            costs.append(cost(x))
+            if step_done():
+                break
+    best = int(np.argmin(costs))
     around = logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)]
     optimize.minimize_scalar(cost, bounds=around, options={"xatol": 1e-7})
     tau2 = np.exp(sorted(seen))
@@ -165,15 +176,16 @@ def _by_group(task: Task) -> Estimate:
     common = by_factorisation(task._replace(groups=None))[0]
     shape = prior.penalty(0, 0, 1).l2 * (design.norms > 0)
     tau2, converged = np.full(groups.max() + 1, common.tau2), False
-    for _ in task.track("groups", range(_MAX_GROUP_STEPS)):
-        peak = _given_scales(task, prior.filled(tau2=tau2[groups]))
-        sigma2 = peak.sigma2[:1]
-        coef, df = peak.spectrum.coefs(sigma2)[0], peak.spectrum.column_df(sigma2[0])
-        size = np.bincount(groups, coef**2 * shape) + _POOLING * common.tau2
-        new = size / (np.bincount(groups, df * (shape > 0)) + _POOLING)
-        if converged := bool(abs(np.log(new / tau2)).max() < 1e-7):
-            break
-        tau2 = new
+    with task.track("groups", _MAX_GROUP_STEPS) as step_done:
+        for _ in range(_MAX_GROUP_STEPS):
+            peak = _given_scales(task, prior.filled(tau2=tau2[groups]))
+            sigma2, spectrum = peak.sigma2, peak.spectrum
+            coef, df = spectrum.coefs(sigma2)[0], spectrum.column_df(sigma2[0])
+            size = np.bincount(groups, coef**2 * shape) + _POOLING * common.tau2
+            new = size / (np.bincount(groups, df * (shape > 0)) + _POOLING)
+            if converged := step_done() or bool(abs(np.log(new / tau2)).max() < 1e-7):
+                break
+            tau2 = new
     return _fit(task, tau2[groups], sigma2[0], common.search)._replace(
         converged=converged
     )

@@ -28,12 +28,14 @@ def walk(
     steps = [grid.main[i : i + batch] for i in range(0, len(grid.main), batch)]
     steps += [grid.tail[i : i + batch] for i in range(0, len(grid.tail), batch)]
     parts = []
-    for ts in task.track(name, steps):
-        parts.append(evaluate(ts))
-        curve = Curve(*map(np.concatenate, zip(*parts)))
-        if count := (stop(curve) if stop else grid.stop(curve, task.design)):
-            return Curve(*(field[:count] for field in curve))
-    return curve
+    with task.track(name, len(steps)) as step_done:
+        for ts in steps:
+            parts.append(evaluate(ts))
+            curve = Curve(*map(np.concatenate, zip(*parts)))
+            count = stop(curve) if stop else grid.stop(curve, task.design)
+            if step_done() or count:
+                break
+    return Curve(*(field[:count] for field in curve))
 
 
 class KFoldError:

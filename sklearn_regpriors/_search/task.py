@@ -1,6 +1,7 @@
 """What a search is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,8 +12,9 @@ from .._linalg import Array
 from .._prior import Prior, swap_gaussian, swap_laplace
 from .._solvers import Solver
 
-# Yields the steps of a named stage, reporting progress. It may end early.
-Tracker: TypeAlias = Callable[[str, Sequence[Any]], Iterator[Any]]
+# Opens a named stage of at most so many steps. It gives a function to call after each
+# step, which tells whether the user has asked to stop.
+Tracker: TypeAlias = Callable[[str, int], AbstractContextManager[Callable[[], bool]]]
 
 
 class Task(NamedTuple):

@@ -276,7 +276,7 @@ def active_set(
                     j = waiting[c]
                     score = gain[c] * gain[c] / (gram[j, j] + l2[j])
                     if gain[c] * z[c] > 0 and score > top:
-                        best, top = c, score
+                        best, top = c, score * (1 + 1e-8)  # the first of copies wins
                 if best < 0:
                     break
                 order[k] = j = waiting[best]
