@@ -1,0 +1,7 @@
+"""The Displays. matplotlib is imported only when one of them makes its axes."""
+
+from .coefficients import CoefficientDisplay
+from .path import PathDisplay
+from .search import SearchDisplay
+
+__all__ = ["CoefficientDisplay", "PathDisplay", "SearchDisplay"]

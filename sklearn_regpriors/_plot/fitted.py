@@ -1,0 +1,65 @@
+"""Find the fitted model, its target and its names in what the user passed."""
+
+from numbers import Integral
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from .._estimators.base import MAPRegressor
+from .._estimators.incremental import IncrementalMAPRegressor
+
+
+class Fitted:
+    """One target of a fitted `model`, and the transformers that feed it."""
+
+    def __init__(self, estimator: Any, target: int | None) -> None:
+        *self.transformers, model = _steps(estimator)
+        if isinstance(model, IncrementalMAPRegressor):
+            model = model.estimator_
+        if not isinstance(model, MAPRegressor):
+            raise TypeError(
+                "estimator must be a MAPRidge, MAPLasso, SoftThresholdElasticNet or "
+                "IncrementalMAPRegressor, or a Pipeline that ends in one (of a grid "
+                f"search, pass best_estimator_); got {type(model).__name__}."
+            )
+        model._check_fitted()
+        self.model: Any = model
+        self.single = model.coef_.ndim == 1
+        self.n_targets = 1 if self.single else len(model.coef_)
+        self.target = 0 if target is None and self.n_targets == 1 else target
+        if not (
+            isinstance(self.target, Integral) and self.target in range(self.n_targets)
+        ):
+            raise ValueError(
+                f"target must say which column of y to draw, from 0 to "
+                f"{self.n_targets - 1}; got {target!r}."
+            )
+
+    def select(self, values: Any) -> Any:
+        """Return the target's part of a fitted attribute."""
+        return values if self.single else values[self.target]
+
+    def transform(self, X: Any) -> Any:
+        for transformer in self.transformers:
+            X = transformer.transform(X)
+        return X
+
+    def feature_names(self, given: Any) -> Any:
+        """Return the names given, else the model's, else its transformers', or None."""
+        if given is not None:
+            return given
+        if hasattr(self.model, "feature_names_in_"):
+            return self.model.feature_names_in_
+        names = None
+        for transformer in self.transformers:
+            if not hasattr(transformer, "get_feature_names_out"):
+                return None
+            names = transformer.get_feature_names_out(names)
+        return names
+
+
+def _steps(estimator: Any) -> list[Any]:
+    if not isinstance(estimator, Pipeline):
+        return [estimator]
+    *first, last = (step for _, step in estimator.steps)
+    return [*(x for x in first if x not in (None, "passthrough")), *_steps(last)]

@@ -1,0 +1,198 @@
+"""The coefficients against the prior's scale."""
+
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from .._estimators.path import map_path
+from .._estimators.per_feature import numbers
+from .._linalg import Array
+from .drawing import AXIS_LABELS, CHOSEN, axes_or_new, leading, names_of, plain_legend
+from .fitted import Fitted
+
+
+class PathDisplay:
+    """The MAP coefficients against the prior's scale, with the chosen one marked.
+
+    Make one with :meth:`from_estimator`. The parameters are kept as attributes.
+
+    Parameters
+    ----------
+    scales : ndarray of shape (n_scales,)
+        The axis is logarithmic, so 0 and `inf` are not drawn.
+    coefs : ndarray of shape (n_scales, n_features)
+        The MAP at each scale.
+    scale_name : {"b", "tau2"}
+        The scale that varies.
+    chosen : float, default=None
+        The scale to mark.
+    feature_names : array-like of shape (n_features,), default=None
+        None gives x0, x1 and so on.
+
+    Attributes
+    ----------
+    features_ : ndarray
+        The columns that were drawn in colour and named.
+    lines_ : list of matplotlib Line2D
+        Their paths.
+    others_ : matplotlib Line2D or None
+        The paths of the other columns, in grey.
+    chosen_ : matplotlib Line2D or None
+        The mark. A scale of 0 or `inf` is marked at that end of the axis.
+    ax_ : matplotlib Axes
+        The axes.
+    figure_ : matplotlib Figure
+        The figure.
+    """
+
+    def __init__(
+        self,
+        *,
+        scales: Array,
+        coefs: Array,
+        scale_name: str,
+        chosen: float | None = None,
+        feature_names: Any = None,
+    ) -> None:
+        self.scales, self.coefs, self.scale_name = scales, coefs, scale_name
+        self.chosen, self.feature_names = chosen, feature_names
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        scales: Any = None,
+        sample_weight: Any = None,
+        target: int | None = None,
+        feature_names: Any = None,
+        max_features: int | None = 10,
+        ax: Any = None,
+    ) -> Self:
+        """Draw the path through a fitted model, as :func:`map_path` computes it.
+
+        The noise variance, and an elastic net's `tau2`, stay at their fitted values.
+
+        Parameters
+        ----------
+        estimator : fitted estimator of this package, or a Pipeline that ends in one
+            A Pipeline's other steps transform X, and are not fitted again.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training features, in memory.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The training targets.
+        scales : array-like of shape (n_scales,), default=None
+            None takes the range of :func:`map_path`, widened to the chosen scale.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The training weights.
+        target : int, default=None
+            The column of y, where it has several.
+        feature_names : array-like of shape (n_features,), default=None
+            None takes them from the estimator or the Pipeline.
+        max_features : int or None, default=10
+            As in :meth:`plot`.
+        ax : matplotlib Axes, default=None
+            None makes a new figure.
+
+        Returns
+        -------
+        PathDisplay
+            Already drawn.
+        """
+        fitted = Fitted(estimator, target)
+        X, y = fitted.transform(X), np.atleast_1d(y)
+        validate_data(fitted.model, X, reset=False, skip_check_array=True)
+        if y.size != len(y) * fitted.n_targets:
+            raise ValueError(
+                f"y has shape {y.shape}, but the model has {fitted.n_targets} targets."
+            )
+        y = y.reshape(len(y), -1)[:, fitted.target]
+        model, name, chosen = _along_one_scale(fitted)
+        path = map_path(model, X, y, scales=scales, sample_weight=sample_weight)
+        if scales is None and 0 < chosen < np.inf:
+            low, high = path.scales.min(), path.scales.max()
+            if not low <= chosen <= high:
+                scales = np.geomspace(min(low, chosen), max(high, chosen), 100)
+                path = map_path(model, X, y, scales=scales, sample_weight=sample_weight)
+        return cls(
+            scales=path.scales,
+            coefs=path.coefs,
+            scale_name=name,
+            chosen=chosen,
+            feature_names=fitted.feature_names(feature_names),
+        ).plot(ax, max_features=max_features)
+
+    def plot(self, ax: Any = None, *, max_features: int | None = 10) -> Self:
+        """Draw a line for each feature.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            None makes a new figure.
+        max_features : int or None, default=10
+            Colour and name only this many, the largest at the chosen scale, and draw
+            the rest in grey. None names all.
+
+        Returns
+        -------
+        PathDisplay
+            This display.
+        """
+        rows = np.argsort(self.scales)
+        rows = rows[(self.scales[rows] > 0) & (self.scales[rows] < np.inf)]
+        if not len(rows):
+            raise ValueError("scales must hold a positive, finite value to draw.")
+        scales, coefs = self.scales[rows], self.coefs[rows]
+        names = names_of(self.feature_names, coefs.shape[1])
+        mark = scales[-1] if self.chosen is None else self.chosen
+        mark = mark if 0 < mark < np.inf else np.clip(mark, scales[0], scales[-1])
+        at_mark = coefs[abs(np.log(scales / mark)).argmin()]
+        self.features_ = leading(max_features, abs(at_mark), abs(coefs).max(axis=0))
+
+        ax = axes_or_new(ax)
+        self.others_ = _grey_lines(ax, scales, np.delete(coefs, self.features_, axis=1))
+        self.lines_ = [
+            ax.plot(scales, coefs[:, j], label=names[j])[0] for j in self.features_
+        ]
+        self.chosen_ = None
+        if self.chosen is not None:
+            self.chosen_ = ax.axvline(
+                mark, label=f"chosen: {self.chosen:.3g}", **CHOSEN
+            )
+        ax.set(xscale="log", xlabel=AXIS_LABELS[self.scale_name], ylabel="Coefficient")
+        handles = [x for x in (*self.lines_, self.others_, self.chosen_) if x]
+        plain_legend(ax, handles, loc="center left", bbox_to_anchor=(1, 0.5))
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _along_one_scale(fitted: Fitted) -> tuple[Any, str, float]:
+    """Return a model with all else settled, the scale that varies, and its value."""
+    model = copy(fitted.model)
+    name, p = "b" if hasattr(model, "b") else "tau2", model.n_features_in_
+    names = getattr(model, "feature_names_in_", None)
+    given = numbers(name, getattr(model, name), "auto", names, p)
+    given = given[fitted.target] if given.ndim == 2 else given
+    model.sigma2 = fitted.select(model.sigma2_)
+    if hasattr(model, "tau2"):
+        model.tau2 = fitted.select(model.tau2_)
+    setattr(model, name, ["auto" if np.isnan(x) else x for x in given])
+    learned, finite = np.isnan(given), (given > 0) & (given < np.inf)
+    first = (learned if learned.any() else finite).argmax()
+    values = np.broadcast_to(fitted.select(getattr(model, f"{name}_")), p)
+    return model, name, float(values[first])
+
+
+def _grey_lines(ax: Any, scales: Array, coefs: Array) -> Any:
+    """Draw all the columns as one line broken by NaN: thousands of artists are slow."""
+    if not coefs.size:
+        return None
+    distinct = np.unique(coefs, axis=1).T
+    x = np.tile(np.append(scales, np.nan), len(distinct))
+    y = np.column_stack([distinct, np.full(len(distinct), np.nan)]).ravel()
+    label = f"{coefs.shape[1]:,} more"
+    return ax.plot(x, y, color="0.8", linewidth=0.7, label=label)[0]

@@ -1,0 +1,240 @@
+"""The Displays draw what the model holds, under the user's names."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+from sklearn_regpriors import (
+    CoefficientDisplay,
+    MAPLasso,
+    MAPRidge,
+    PathDisplay,
+    SearchDisplay,
+    SoftThresholdElasticNet,
+)
+
+from .helpers import (
+    assert_close,
+    each_class,
+    finish,
+    make_data,
+    make_weights,
+    run_python,
+    stream,
+)
+
+X, Y = make_data()
+NAMES = ["_hidden", r"$\frac$", "US$ or CA$", "d", "e", "f"]
+FRAME = pd.DataFrame(X, columns=NAMES)
+each_display = pytest.mark.parametrize(
+    "display", [CoefficientDisplay, PathDisplay, SearchDisplay]
+)
+
+
+@pytest.fixture(autouse=True)
+def _no_windows():
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
+def draw(display, estimator, X=X, y=Y, **options):
+    data = (X, y) if display is PathDisplay else ()
+    return display.from_estimator(estimator, *data, **options)
+
+
+def shown_names(drawn):
+    if isinstance(drawn, PathDisplay):
+        return drawn.ax_.get_legend().get_texts()[: len(drawn.features_)]
+    return drawn.ax_.get_yticklabels()
+
+
+@each_display
+@each_class
+def test_a_display_draws_again_on_given_axes(display, cls):
+    drawn = draw(display, cls(compute_posterior=True).fit(X, Y))
+    figure, ax = pyplot.subplots()
+    assert drawn.plot(ax=ax) is drawn
+    assert (drawn.ax_, drawn.figure_) == (ax, figure)
+    figure.canvas.draw()
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        MAPRidge(),
+        MAPRidge(np.inf),
+        MAPRidge({"_hidden": 5.0, "d": 0.0}),
+        MAPLasso(standardize=True, bounds=(-1, None)),
+        MAPLasso(0.3),
+        MAPLasso([np.inf, 0, 0.3, 0.3, 0.3, 0.3]),
+        SoftThresholdElasticNet({"_hidden": np.inf}),
+    ],
+    ids=repr,
+)
+def test_the_path_passes_through_the_fit_at_the_mark(estimator):
+    weights = make_weights(len(Y))
+    fitted = estimator.fit(FRAME, Y, sample_weight=weights)
+    before = repr(fitted)
+    chosen = draw(PathDisplay, fitted, FRAME, sample_weight=weights).chosen
+    drawn = draw(PathDisplay, fitted, FRAME, sample_weight=weights, scales=[chosen, 1])
+    assert_close(drawn.coefs[0], fitted.coef_, 1e-6)
+    assert drawn.chosen_.get_xdata()[0] == (chosen if chosen < np.inf else 1)
+    assert repr(fitted) == before
+
+
+def test_the_default_path_reaches_a_distant_scale():
+    drawn = draw(PathDisplay, MAPLasso(1e6, sigma2=1.0).fit(X, Y), sparse.csr_array(X))
+    assert drawn.scales.max() == pytest.approx(1e6)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        MAPRidge(),
+        MAPRidge(criterion="loo"),
+        MAPLasso(one_se=True),
+        MAPLasso(criterion="evidence"),
+    ],
+    ids=repr,
+)
+def test_the_curve_is_the_search(estimator):
+    search, name = (
+        estimator.fit(X, Y).search_,
+        "b" if "b" in vars(estimator) else "tau2",
+    )
+    drawn = draw(SearchDisplay, estimator)
+    assert_close(drawn.lines_[0].get_xydata(), np.c_[search[name], search.score])
+    assert len(drawn.bands_) == (search.criterion != "evidence")
+    assert drawn.chosen_.get_xdata()[0] == pytest.approx(getattr(estimator, f"{name}_"))
+
+
+def test_an_elastic_net_shows_each_line_and_its_pure_ridge():
+    fitted = SoftThresholdElasticNet().fit(X, Y)
+    search, ridge = fitted.search_, fitted.search_.lambda1 == 0
+    by_b = draw(SearchDisplay, fitted)
+    assert len(by_b.lines_) == len(set(search.lambda2[~ridge])) > 1
+    assert by_b.others_.get_ydata()[0] == search.score[ridge].min()
+    by_ridge = draw(SearchDisplay, fitted, against="lambda2")
+    assert_close(by_ridge.lines_[0].get_xdata(), search.lambda2[ridge])
+    assert by_ridge.chosen_.get_ydata()[0] == search.score[search.best_index]
+
+
+def test_the_bars_are_the_intervals():
+    fitted = MAPLasso(compute_posterior=True).fit(X, Y)
+    drawn = draw(CoefficientDisplay, fitted, level=0.8)
+    ends = np.array(drawn.intervals_.get_segments())[..., 0]
+    assert_close(ends, fitted.posterior_.interval(0.8))
+    assert_close(drawn.map_.get_xdata(), fitted.coef_)
+    assert_close(drawn.mean_.get_xdata(), fitted.posterior_.mean)
+
+
+def test_a_map_far_from_its_mean_is_shown():
+    interval = np.tile([-1.0, 1.0], (2, 1))
+    coef, mean = np.array([0.0, 3.0]), np.array([0.2, 0.1])
+    drawn = CoefficientDisplay(coef=coef, mean=mean, interval=interval)
+    assert list(drawn.plot(max_features=1).features_) == [1]
+
+
+@pytest.mark.parametrize("display", [CoefficientDisplay, PathDisplay])
+class TestNames:
+    @pytest.mark.parametrize(
+        ("wrap", "expected"),
+        [
+            (lambda m: m, NAMES),
+            (lambda m: make_pipeline(m), NAMES),
+            (lambda m: make_pipeline(StandardScaler(), "passthrough", m), NAMES),
+            (lambda m: make_pipeline(StandardScaler(), make_pipeline(m)), NAMES),
+            (
+                lambda m: make_pipeline(FunctionTransformer(np.asarray), m),
+                [f"x{j}" for j in range(6)],
+            ),
+        ],
+    )
+    def test_they_are_found_and_stay_plain_text(self, display, wrap, expected):
+        fitted = wrap(MAPRidge(compute_posterior=True)).fit(FRAME, Y)
+        drawn = draw(display, fitted, FRAME)
+        drawn.figure_.canvas.draw()
+        assert [text.get_text() for text in shown_names(drawn)] == expected
+        assert not any(text.get_parse_math() for text in shown_names(drawn))
+
+    def test_they_can_be_given(self, display):
+        fitted = MAPRidge(compute_posterior=True).fit(X, Y)
+        drawn = draw(display, fitted, feature_names=NAMES, max_features=2)
+        assert [text.get_text() for text in shown_names(drawn)] == NAMES[:2]
+        with pytest.raises(ValueError, match="feature_names has 2 names"):
+            draw(display, fitted, feature_names=NAMES[:2])
+        with pytest.raises(ValueError, match="max_features"):
+            draw(display, fitted, max_features=0)
+
+    def test_few_of_thousands_are_shown(self, display):
+        wide = np.random.default_rng(0).normal(size=(100, 5000))
+        y = wide[:, 4321] - wide[:, 7]
+        fitted = MAPRidge(compute_posterior=True).fit(wide, y)
+        drawn = draw(display, fitted, wide, y)
+        assert {7, 4321} <= set(drawn.features_)
+        assert len(shown_names(drawn)) <= 20 and len(drawn.ax_.lines) <= 12
+
+
+@each_display
+def test_a_target_must_be_chosen_and_is_the_one_drawn(display):
+    both = np.c_[X[:, 5] + Y[::-1], Y]
+    fitted = MAPLasso(compute_posterior=True).fit(X, both)
+    for target in (None, 2, "a"):
+        with pytest.raises(ValueError, match=r"target must say .* from 0 to 1"):
+            draw(display, fitted, y=both, target=target)
+    alone = draw(display, MAPLasso(compute_posterior=True).fit(X, Y))
+    drawn = draw(display, fitted, y=both, target=1)
+    for line, expected in zip(drawn.ax_.lines, alone.ax_.lines, strict=True):
+        assert_close(line.get_xydata(), expected.get_xydata(), 1e-5)
+
+
+@each_display
+def test_a_stream_is_drawn_like_one_fit(display):
+    estimator = MAPRidge(compute_posterior=True)
+    streamed = draw(display, stream(estimator, X, Y)).ax_.lines[-1]
+    whole = draw(display, estimator.fit(X, Y)).ax_.lines[-1]
+    assert_close(streamed.get_xydata(), whole.get_xydata(), 1e-6)
+
+
+@each_display
+def test_other_and_unfitted_estimators_are_refused(display):
+    with pytest.raises(TypeError, match="got Ridge"):
+        draw(display, make_pipeline(Ridge()).fit(X, Y))
+    with pytest.raises(NotFittedError):
+        draw(display, MAPRidge())
+
+
+def test_errors_say_what_is_missing():
+    given = MAPLasso(1.0, sigma2=1.0).fit(FRAME, Y)
+    with pytest.raises(ValueError, match="compute_posterior=True"):
+        draw(CoefficientDisplay, given)
+    with pytest.raises(ValueError, match="no search"):
+        draw(SearchDisplay, given)
+    with pytest.raises(ValueError, match="feature names"):
+        draw(PathDisplay, given, FRAME[NAMES[::-1]])
+    with pytest.raises(ValueError, match="y has shape"):
+        draw(PathDisplay, given, FRAME, np.c_[Y, Y])
+    with pytest.raises(ValueError, match="did not vary b"):
+        draw(SearchDisplay, MAPRidge().fit(X, Y), against="b")
+    assert not pyplot.get_fignums()
+
+
+def test_matplotlib_is_needed_only_to_draw():
+    code = """
+import sys
+sys.modules["matplotlib"] = None
+from sklearn_regpriors import MAPRidge, SearchDisplay
+fitted = MAPRidge().fit([[0.0], [1.0], [2.0], [4.0]], [0.0, 1.5, 1.0, 4.0])
+try:
+    SearchDisplay.from_estimator(fitted)
+except ImportError as error:
+    print(error)
+"""
+    assert "'plot' extra" in finish(run_python(code))
