@@ -20,8 +20,8 @@ names = ["copy 1", "copy 2", "copy 3", "other", "noise 1", "noise 2", "noise 3"]
 
 # %%
 # Ridge shares the weight among the copies, but keeps all the noise features. The
-# lasso drops noise features, but gives one copy the weight of all. The elastic net
-# drops them and keeps the copies together.
+# lasso drops noise features, but puts nearly all the weight on one copy, and which one
+# changes along the path. The elastic net drops them and keeps the copies together.
 models = {
     MAPRidge(tau2=0.3, sigma2=1.0): np.geomspace(1e-4, 3, 100),
     MAPLasso(b=0.05, sigma2=1.0): np.geomspace(3e-3, 0.3, 100),
