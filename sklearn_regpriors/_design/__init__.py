@@ -2,7 +2,7 @@
 
 from .base import Design
 from .build import Fold, design_of, folds_of_moments, split_design
-from .columns import Columns
+from .columns import Columns, DenseColumns
 from .gram import Gram
 from .moments import Moments, cyclic_moments, merge_cyclic
 from .rows import Rows
@@ -10,6 +10,7 @@ from .table import Table
 
 __all__ = [
     "Columns",
+    "DenseColumns",
     "Design",
     "Fold",
     "Gram",

@@ -45,12 +45,12 @@ class Fold(NamedTuple):
 def _suits_gram(table: Table, all_columns: bool) -> bool:
     """Tell whether X'X is the cheapest way in, given the need for `all_columns`."""
     n, p = table.n_rows, table.X.shape[1]
-    if n < p or (table.y.shape[1] > 4 * p and table.y.shape[1] > 2000):
+    if n < p or table.y.shape[1] > max(4 * p, 2000):
         return False
     if table.is_sparse:
         return p <= (500 if all_columns else 100)
-    if all_columns or p <= 100:
-        return n >= 2 * p or p <= 400
+    if p <= 300 or (all_columns and (n >= 2 * p or p <= 500)):
+        return True
     return n >= 5 * p and not _is_usable_in_place(table)
 
 

@@ -1,17 +1,16 @@
 """Some columns of a design, each contiguous in memory, as the rows of a matrix."""
 
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._linalg import Array, squared_norms
-from .table import squared_entries
+from .._linalg import Array, sparse_gram, squared_norms
+from .table import scaled_rows, squared_entries
 
 
 class DenseColumns:
     """Columns that are weighted and centred explicitly."""
-
-    cost_of_entry = 1.0
 
     def __init__(self, matrix: Array) -> None:
         self.matrix = matrix
@@ -20,8 +19,8 @@ class DenseColumns:
         return DenseColumns(self.matrix[index])
 
     @property
-    def n_entries(self) -> int:
-        return self.matrix.size
+    def sweep_cost(self) -> float:
+        return 1.5 * self.matrix.size
 
     def toarray(self) -> Array:
         return self.matrix
@@ -51,17 +50,24 @@ class DenseColumns:
 class SparseColumns:
     """Weighted columns, centred implicitly: ``matrix - outer(mass, unit)``."""
 
-    cost_of_entry = 4.0
-
     def __init__(self, matrix: Any, unit: Array) -> None:
         self.matrix, self.unit, self.mass = matrix, unit, matrix @ unit
+
+    @cached_property
+    def _transpose(self) -> Any:
+        return self.matrix.T
 
     def __getitem__(self, index: Any) -> "SparseColumns":
         return SparseColumns(self.matrix[index], self.unit)
 
     @property
     def n_entries(self) -> int:
-        return self.matrix.nnz + 10 * len(self.mass)
+        return self.matrix.nnz
+
+    @property
+    def sweep_cost(self) -> float:
+        """In multiply-adds of a dense loop."""
+        return 8.0 * self.matrix.nnz + 100 * len(self.mass) + 10 * len(self.unit)
 
     def toarray(self) -> Array:
         return self.matrix.toarray() - np.multiply.outer(self.mass, self.unit)
@@ -71,18 +77,22 @@ class SparseColumns:
         return np.maximum(squares - self.mass**2, 0.0)
 
     def apply(self, coefs: Array) -> Array:
-        return coefs @ self.matrix - np.multiply.outer(coefs @ self.mass, self.unit)
+        fitted = (self._transpose @ coefs.T).T
+        return fitted - np.multiply.outer(coefs @ self.mass, self.unit)
 
     def correlate(self, residual: Array) -> Array:
         return self.matrix @ residual - self.mass * (self.unit @ residual)
 
     def cross(self, other: "SparseColumns") -> Array:
-        product = (self.matrix @ other.matrix.T).toarray()
-        return product - np.multiply.outer(self.mass, other.mass)
+        if other is self:
+            product = sparse_gram(self._transpose)
+        else:
+            product = (self.matrix @ other._transpose).toarray()
+        product -= np.multiply.outer(self.mass, other.mass)
+        return product
 
     def kernel(self, scale: Array) -> Array:
-        scaled = self.matrix.multiply(scale[:, None]).tocsr()
-        return centre_kernel((scaled.T @ scaled).toarray(), self.unit)
+        return centre_kernel(sparse_gram(scaled_rows(self.matrix, scale)), self.unit)
 
     def storage(self) -> tuple[Array, Array | None, Array, Array, Array]:
         X = self.matrix

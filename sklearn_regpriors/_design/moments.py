@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._linalg import Array
-from .table import Table, shift_full_columns
-
-_DENSITY_FOR_BLAS = 0.07
+from .._linalg import Array, sparse_gram
+from .table import Table, scaled_rows, shift_full_columns
 
 
 class Moments(NamedTuple):
@@ -30,11 +28,10 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, table: Table) -> "Moments":
         """Accumulate a table in float64, in one pass and without a copy of it."""
-        X, p = table.X, table.X.shape[1]
         if not table.n_rows:
-            return cls.empty(p + table.y.shape[1])
+            return cls.empty(table.X.shape[1] + table.y.shape[1])
         with np.errstate(all="ignore"):  # check_magnitude names the cause
-            if table.is_sparse and X.nnz < _DENSITY_FOR_BLAS * X.shape[0] * p:
+            if table.is_sparse:
                 return _of_sparse(table.compact())
             return reduce(cls.merge, map(_of_dense, table.chunks()))
 
@@ -98,8 +95,8 @@ def _of_sparse(table: Table) -> Moments:
     X, origin = shift_full_columns(table.X, weights)
     offset = (weights / weights.sum()) @ X
     if table.weights is not None:
-        X = X.multiply(np.sqrt(weights)[:, None]).tocsr()
-    return _assemble(table, X, (X.T @ X).toarray(), origin, offset)
+        X = scaled_rows(X.tocsr(), np.sqrt(weights))
+    return _assemble(table, X, sparse_gram(X), origin, offset)
 
 
 def _assemble(

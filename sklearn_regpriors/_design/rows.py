@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from copy import copy
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any, Self
 
 import numpy as np
 
-from .._linalg import Array, squared_norms
+from .._linalg import Array, sparse_gram, squared_norms
 from .base import Design, centred_chunks
 from .columns import Columns, DenseColumns, SparseColumns, centre_kernel
 from .gram import Gram
 from .moments import Moments, centred_targets, weight_sums
-from .table import Table, shift_full_columns, squared_entries, take_rows, varies
+from .table import Table, shift_full_columns, squared_entries, varies
 
-_BLOCK_ENTRIES = 1 << 20
+_BLOCK_ENTRIES = 1 << 18
 
 
 class Rows(Design):
@@ -37,7 +38,7 @@ class Rows(Design):
             table.check_magnitude(variance + mean**2, squared_norms(table.y))
         self.spread = np.sqrt(variance * varies(variance, mean))
         if not intercept:
-            X, origin = table.X.astype(np.float64, copy=False), np.zeros_like(mean)
+            X, origin = self._as_stored(table.X), np.zeros_like(mean)
             offset = origin
         self.origin = origin
         self._use(table._replace(X=X), offset)
@@ -48,6 +49,9 @@ class Rows(Design):
     def _shift(self, X: Any, share: Array) -> tuple[Any, Array, Array, Array]:
         """Return the X to store, its origin, and its columns' mean and variance."""
         raise NotImplementedError
+
+    def _as_stored(self, X: Any) -> Any:
+        return X
 
     def columns(self, index: Array) -> Columns:
         """Return these columns, gathered for fast access."""
@@ -98,6 +102,9 @@ class Rows(Design):
 
     @cached_property
     def gram(self) -> Array:  # type: ignore[override]
+        if self.n_rows * self.n_features <= _BLOCK_ENTRIES:
+            columns = self.columns(np.arange(self.n_features))
+            return columns.cross(columns)
         moments = Moments.of(self.table._replace(y=self.table.y[:, :1]))
         return Gram(moments, self.n_features, self.intercept).gram
 
@@ -113,9 +120,10 @@ class Rows(Design):
         vectors = vectors * self.root
         if index is not None:
             vectors = np.array([np.bincount(index, v, X.shape[0]) for v in vectors])
-        if 1 < len(vectors) <= 3:  # a matrix product would first repack all of X
-            return np.array([vector @ X for vector in vectors])
-        return np.ascontiguousarray(vectors @ X)
+        return self._times_x(vectors)
+
+    def _times_x(self, vectors: Array) -> Array:
+        raise NotImplementedError
 
     def correlate(self, residuals: Array) -> Array:
         """Return ``X'r`` for each row r."""
@@ -126,10 +134,13 @@ class Rows(Design):
         """Return ``X coef`` for each solution, given on `index` or on all columns."""
         if index is not None:
             return self._apply_columns(coefs, index)
-        fitted = (self.table.X @ coefs.T).T
+        return self.centred((self.table.X @ coefs.T).T, coefs)
+
+    def centred(self, product: Array, coefs: Array) -> Array:
+        """Turn the stored X times `coefs`, over all its rows, into ``X coef``."""
         if self.table.index is not None:
-            fitted = fitted[:, self.table.index]
-        return (fitted - (coefs @ self.offset)[:, None]) * self.root
+            product = product[..., self.table.index]
+        return (product - (coefs @ self.offset)[..., None]) * self.root
 
     def _apply_columns(self, coefs: Array, index: Array) -> Array:
         raise NotImplementedError
@@ -147,8 +158,26 @@ class Rows(Design):
 
     def kernel(self, scale: Array) -> Array:
         """Return ``X diag(scale²) X'``."""
+        used = scale[self.norms > 0]
+        if used.min() < used.max():
+            return self._scaled_kernel(scale)
+        if "XX'" not in self._shared:  # one product serves every fold
+            self._shared["XX'"] = self._plain_kernel()
+        kernel, rows = self._shared["XX'"], self.table.index
+        if rows is not None:
+            kernel = kernel.take(rows, axis=0).take(rows, axis=1)
+        kernel = kernel * (self.root * used[0] ** 2)
+        if self.table.weights is not None:
+            kernel *= self.root[:, None]
+        return centre_kernel(kernel, self.unit)
+
+    def _plain_kernel(self) -> Array:
+        raise NotImplementedError
+
+    def _scaled_kernel(self, scale: Array) -> Array:
         index = np.flatnonzero(scale)
-        return self.columns(index).kernel(scale[index])
+        blocks = [index] if self.is_sparse else self.column_blocks(index)
+        return reduce(iadd, (self.columns(b).kernel(scale[b]) for b in blocks))
 
     def blocks(self, columns: Any) -> Iterator[tuple[Array, Array, Array]]:
         table, start = self.table._replace(y=self.table.y[:, :0]), 0
@@ -167,25 +196,33 @@ class Rows(Design):
 
 
 class Dense(Rows):
+    def _as_stored(self, X: Array) -> Array:
+        return np.asarray(X, dtype=np.float64, order=None if X.flags.forc else "C")
+
     def _shift(self, X: Array, share: Array) -> tuple[Array, Array, Array, Array]:
-        mean = np.zeros(X.shape[1])
-        if X.dtype == np.float64 and X.flags.forc:
-            mean, variance = _mean_and_variance(X, share)
-            if (mean**2 <= 16 * variance).all():
-                return X, np.zeros_like(mean), mean, variance
-            X = X - mean
-        else:
-            X = X.astype(np.float64)
-            mean = share @ X
-            X -= mean
+        stored = self._as_stored(X)
+        mean, variance = _mean_and_variance(stored, share)
+        if (mean**2 <= 16 * variance).all():
+            return stored, np.zeros_like(mean), mean, variance
+        X = np.subtract(stored, mean, out=None if stored is X else stored)
         return X, mean, *_mean_and_variance(X, share)
 
     def _gather(self, index: Array) -> Array:
-        X, rows = self.table.X, self.table.index
-        matrix = take_rows(X.T, index)
-        if rows is not None:
-            matrix = take_rows(matrix.T, rows).T
-        matrix = np.subtract(matrix, self.offset[index, None], order="C")
+        X, rows, offset = self.table.X, self.table.index, self.offset[index, None]
+        if X.flags.f_contiguous:
+            matrix = X.T.take(index, axis=0)
+            matrix = matrix if rows is None else matrix.take(rows, axis=1)
+            matrix -= offset
+        else:  # transpose in blocks that stay in the cache
+            matrix = np.empty((len(index), self.n_rows))
+            step = max(30_000 // (len(index) + 1), 16)
+            for start in range(0, self.n_rows, step):
+                part = slice(start, start + step)
+                if rows is None:
+                    block = X[part].take(index, axis=1)
+                else:
+                    block = X.take(rows[part, None] * X.shape[1] + index)
+                np.subtract(block.T, offset, out=matrix[:, part])
         if self.table.weights is not None:
             matrix *= self.root
         return matrix
@@ -196,18 +233,13 @@ class Dense(Rows):
     def _apply_columns(self, coefs: Array, index: Array) -> Array:
         return coefs @ self._gather(index)
 
-    def kernel(self, scale: Array) -> Array:
-        used = scale[self.norms > 0]
-        if used.min() != used.max():
-            blocks = self.column_blocks(np.flatnonzero(scale))
-            return sum(self.columns(block).kernel(scale[block]) for block in blocks)
-        if "XX'" not in self._shared:  # one product serves every fold
-            self._shared["XX'"] = self.table.X @ self.table.X.T
-        kernel, rows = self._shared["XX'"], self.table.index
-        if rows is not None:
-            kernel = kernel.take(rows, axis=0).take(rows, axis=1)
-        root = self.root * used[0]
-        return centre_kernel(kernel * np.multiply.outer(root, root), self.unit)
+    def _plain_kernel(self) -> Array:
+        return self.table.X @ self.table.X.T
+
+    def _times_x(self, vectors: Array) -> Array:
+        if 1 < len(vectors) <= 3:  # a matrix product would first repack all of X
+            return np.array([vector @ self.table.X for vector in vectors])
+        return vectors @ self.table.X
 
 
 class Sparse(Rows):
@@ -215,6 +247,14 @@ class Sparse(Rows):
         X, origin = shift_full_columns(X, share)
         mean = share @ X
         return X, origin, mean, np.maximum(share @ squared_entries(X) - mean**2, 0.0)
+
+    def _times_x(self, vectors: Array) -> Array:
+        if "X'" not in self._shared:
+            self._shared["X'"] = self.table.X.T
+        return np.ascontiguousarray((self._shared["X'"] @ vectors.T).T)
+
+    def _plain_kernel(self) -> Array:
+        return sparse_gram(self.table.X.T)
 
     def _gather(self, index: Array) -> Any:
         if "csc" not in self._shared:

@@ -1,6 +1,7 @@
 """The user's rows, never modified and read a chunk at a time."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,15 +48,19 @@ class Table(NamedTuple):
         """Return the rows at these positions as a table of their own."""
         rows = rows if self.index is None else self.index[rows]
         weights = None if self.weights is None else self.weights[rows]
-        return Table(take_rows(self.X, rows), self.y[rows], weights)
+        return Table(_take_rows(self.X, rows), self.y[rows], weights)
 
     def compact(self) -> "Table":
         return self if self.index is None else self.take(slice(None))
 
-    def chunks(self, entries: int = _CHUNK_ENTRIES) -> Iterator["Table"]:
+    def chunks(self) -> Iterator["Table"]:
         """Yield dense chunks, long enough for a matrix product to run at speed."""
         width = self.X.shape[1] + self.y.shape[1]
-        step = max(entries // width, min(4 * width, 2048, 16 * entries // width), 1)
+        # The merge after each chunk costs as much as some hundred rows.
+        at_speed = min(
+            16 * width, max(self.n_rows // 8, 3000), 16 * _CHUNK_ENTRIES // width
+        )
+        step = max(_CHUNK_ENTRIES // width, at_speed, 1)
         table = self._replace(X=self.X.tocsr()) if self.is_sparse else self
         for start in range(0, self.n_rows, step):
             chunk = table.take(slice(start, start + step))
@@ -83,7 +88,7 @@ class Table(NamedTuple):
                 )
 
 
-def take_rows(X: Any, rows: Any) -> Any:
+def _take_rows(X: Any, rows: Any) -> Any:
     """Index rows in the order that suits the memory layout."""
     if sparse.issparse(X) or isinstance(rows, slice):
         return X[rows]
@@ -113,4 +118,14 @@ def shift_full_columns(X: Any, weights: Array) -> tuple[Any, Array]:
 
 
 def squared_entries(X: Any) -> Any:
-    return type(X)((X.data**2, X.indices, X.indptr), shape=X.shape)
+    return _with_entries(X, X.data**2)
+
+
+def scaled_rows(csr: Any, factors: Array) -> Any:
+    return _with_entries(csr, csr.data * factors.repeat(np.diff(csr.indptr)))
+
+
+def _with_entries(X: Any, data: Array) -> Any:
+    X = copy(X)  # far cheaper than the constructor, with its checks
+    X.data = data
+    return X

@@ -96,6 +96,9 @@ class _Search:
         """Walk the valley between the two pure optima, from the better one's end."""
         lambda1, lambda2 = (line.curve.ts[line.curve.best()] for line in (lasso, ridge))
         from_lasso = lasso.least <= ridge.least
+        if from_lasso:  # ridge may have seen no signal at all, and chosen a vast λ2
+            typical = lambda2_grid(self.task.design, ridge.ray).weak_column
+            lambda2 = min(lambda2, 2 * typical)
         lines, least = [], min(lasso.least, ridge.least)
         for share in _RIDGE_SHARES if from_lasso else _RIDGE_SHARES[::-1]:
             ray = prior.along_lambda1(sigma2, share * lambda2)

@@ -54,7 +54,7 @@ class Grid(NamedTuple):
             ripe = ts <= 5 * noise * self.weak_column
         else:
             ripe = ts <= 30 * self.weak_column
-        margin = max(2 / np.sqrt(design.n_rows), 0.01)
+        margin = min(max(20 / design.n_rows, 0.01), 0.25)  # 10 in log likelihood
         done = error > best * (1 + margin)
         done[1:] &= done[:-1].copy()
         done[12:] |= (filled[12:] > 0.5) & (best[12:] > best[:-12] * (1 - margin / 20))

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 
-from .._design import Gram
-from .._linalg import Array
-from .._solvers import Ray, Solution, Solver, Spectrum, scale_of
+from .._design import Design, Gram
+from .._linalg import Array, has_any
+from .._solvers import Krylov, Ray, Solver, Spectrum, scale_of
 from .grid import Curve, Grid
 from .task import Task
 
@@ -60,53 +61,79 @@ class KFoldError:
         task, design = self.task, self.task.design
         if not task.folds:  # one row: nothing speaks for a weaker penalty
             return Curve(grid.main[:1], *np.zeros((3, 1)))
-        penalised = ray.base.l1.any() or ray.base.l2.any() or ray.slope.l1.any()
-        spectral = design.can_factorise and not (penalised or task.prior.box.binds)
+        is_ridge = not (
+            task.prior.box.binds or any(map(has_any, (*ray.base, ray.slope.l1)))
+        )
+        scale = (
+            scale_of(design, ray.slope.l2, task.prior.box.free) if is_ridge else None
+        )
         p = design.n_features
-        if spectral:
-            batch = max(2_000_000 // p, 8)
-        elif stop or ray.slope.l2.any():
-            batch = 2 if p > 50 else 16
-        elif isinstance(design, Gram):
-            batch = 256 if p <= 50 else 16
+        if scale is not None and design.can_factorise:
+            runs, batch = (
+                [partial(self._by_spectrum, i, scale) for i in range(len(task.folds))],
+                max(2_000_000 // p, 8),
+            )
+        elif scale is not None and scale.max() < np.inf and task.folds[0].basis is None:
+            runs, batch = (
+                [partial(_by_krylov, Krylov(*fold[:2], scale)) for fold in task.folds],
+                1,
+            )  # type: ignore[arg-type]
         else:
-            batch = 16 if design.n_rows * p < 5e5 else 4 if design.can_factorise else 2
-        shares = [fold.train.weight / design.weight for fold in task.folds]
-        rays = [ray.times(share) for share in shares]
+            runs = [partial(self._by_solver, i, ray) for i in range(len(task.folds))]
+            batch = _batch_size(design, is_dear=bool(stop) or has_any(ray.slope.l2))
+        is_wide = grid.is_l1 and p > design.n_rows
 
         def evaluate(ts: Array) -> Curve:
             def run(i: int) -> tuple[Array, Array]:
-                if spectral:
-                    solution = self._by_spectrum(i, ray, ts * shares[i])
-                else:
-                    solution = self._solvers[i].follow(rays[i], ts)
-                    self._solvers[i].release_memory()
-                self.converged &= solution.converged
-                fold, values = task.folds[i], solution.values
-                filled = np.count_nonzero(values, axis=1) / fold.train.n_rows
-                return fold.error(values, solution.columns), filled
+                return runs[i](ts, task.folds[i].train.weight / design.weight)
 
-            errors, filled = np.array(self._map(run, range(len(rays)))).swapaxes(0, 1)
+            errors, filled = np.array(self._map(run, range(len(runs)))).swapaxes(0, 1)
             mean, k = errors.sum(axis=0) / len(errors), len(errors)
             se = np.sqrt(((errors - mean) ** 2).sum(axis=0) / (k * max(k - 1, 1)))
-            wide = grid.is_l1 and p > design.n_rows
-            return Curve(ts, mean, se, filled.min(axis=0) * wide)
+            return Curve(ts, mean, se, filled.min(axis=0) * is_wide)
 
         return walk(task, name, grid, batch, evaluate, stop)
 
-    def _by_spectrum(self, i: int, ray: Ray, ts: Array) -> Solution:
-        train, key = self._whole.folds[i].train, (i, ray.slope.l2.tobytes())
-        if key not in self._spectra:
-            scale = scale_of(train, ray.slope.l2, self.task.prior.box.free)
-            self._spectra[key] = Spectrum(train, scale)
-        spectrum = self._spectra[key] = self._spectra[key].accurate_for(ts)
-        return Solution(spectrum.coefs(ts, slice(self._target, self._target + 1)))
+    def _by_solver(
+        self, i: int, ray: Ray, ts: Array, share: float
+    ) -> tuple[Array, Array]:
+        fold, solver = self.task.folds[i], self._solvers[i]
+        if has_any(ray.base.l1) or has_any(ray.base.l2):
+            ray = ray._replace(base=ray.base.times(share))
+        solution = solver.follow(ray, ts * share)
+        solver.release_memory()
+        self.converged &= solution.converged
+        filled = (solution.values != 0).sum(axis=1) / fold.train.n_rows
+        return fold.error(solution.values, solution.columns), filled
+
+    def _by_spectrum(
+        self, i: int, scale: Array, ts: Array, share: float
+    ) -> tuple[Array, Array]:
+        key, lam = (i, scale.tobytes()), ts * share
+        spectrum = self._spectra.get(key) or Spectrum(self._whole.folds[i].train, scale)
+        spectrum = self._spectra[key] = spectrum.accurate_for(lam)
+        coefs = spectrum.coefs(lam, slice(self._target, self._target + 1))
+        return self.task.folds[i].error(coefs, None), 0 * ts
 
     def _map(self, function: Callable[[int], Any], items: Iterable[int]) -> list[Any]:
         if self.task.n_jobs in (None, 1):
             return list(map(function, items))
         with ThreadPoolExecutor(effective_n_jobs(self.task.n_jobs)) as pool:
             return list(pool.map(function, items))
+
+
+def _by_krylov(krylov: Krylov, ts: Array, share: float) -> tuple[Array, Array]:
+    return krylov.error(ts * share), 0 * ts
+
+
+def _batch_size(design: Design, is_dear: bool) -> int:
+    """Balance the cost of a call against that of running past the turn."""
+    p = design.n_features
+    if p <= 50:
+        return 16 if is_dear else 256
+    if is_dear or not design.can_factorise:
+        return 3 if p < 1000 else 2
+    return 16 if isinstance(design, Gram) or design.n_rows * p < 5e5 else 4
 
 
 def leave_one_out(spectrum: Spectrum, lam: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 from .dual import soft_threshold
 from .factor import Factor, factorise
+from .krylov import Krylov
 from .problem import Box, Penalty, Ray, Solution
 from .reduction import scale_of
 from .solver import Solver
@@ -10,6 +11,7 @@ from .spectrum import Spectrum
 __all__ = [
     "Box",
     "Factor",
+    "Krylov",
     "Penalty",
     "Ray",
     "Solution",

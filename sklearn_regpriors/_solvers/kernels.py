@@ -12,6 +12,7 @@ from numba import njit
 from .._linalg import Array
 
 ROUNDING = 1e-14  # of a gradient, relative to the terms that it sums
+MEMORY = 8  # the sweeps that Anderson acceleration mixes
 
 
 def _helper(function: Callable[..., Any]) -> Any:
@@ -61,50 +62,6 @@ def pressure(
             most = push if push > pull else pull
             ratios[i, j] = most / (l1[j] + ts[i] * slope[j] + floor[j])
     return ratios
-
-
-@_kernel
-def sweep(
-    storage: Any,
-    indices: Array | None,
-    squares: Array,
-    penalty: Any,
-    box: Any,
-    slack: Array,
-    coef: Array,
-    residual: Array,
-) -> float:
-    """Soft-threshold each coefficient once. Return the worst violation over slack."""
-    data, indptr, mass, unit = storage
-    (l1, l2), (lower, upper) = penalty, box
-    shift, worst = 0.0, 0.0  # the true residual is residual + shift * unit
-    for j in range(len(coef)):
-        start, size = np.uint64(indptr[j]), np.uint64(indptr[j + 1] - indptr[j])
-        w, slope = coef[j], shift * mass[j]
-        for i in range(size):
-            if indices is None:
-                slope += data[start + i] * residual[i]
-            else:
-                slope += data[start + i] * residual[indices[start + i]]
-        error = abs(_violation(slope - l2[j] * w, w, l1[j], lower[j], upper[j]))
-        error /= slack[j]
-        worst = error if error > worst else worst
-        if error < 0.01 and lower[j] <= w <= upper[j]:
-            continue
-        pull = slope + squares[j] * w
-        new = pull - l1[j] if pull > l1[j] else pull + l1[j] if pull < -l1[j] else 0.0
-        new /= squares[j] + l2[j]
-        coef[j] = lower[j] if new < lower[j] else upper[j] if new > upper[j] else new
-        step = coef[j] - w
-        shift += step * mass[j]
-        for i in range(size):
-            if indices is None:
-                residual[i] -= step * data[start + i]
-            else:
-                residual[indices[start + i]] -= step * data[start + i]
-    for i in range(len(unit)):
-        residual[i] += shift * unit[i]
-    return worst
 
 
 @_helper
@@ -237,7 +194,7 @@ def active_set(
     for j in range(m):  # take in a start that R does not cover yet
         if sign[j] == 0 and coef[j] != 0 and lower[j] < coef[j] < upper[j]:
             order[k] = j
-            if _append(gram, l2, factor, order, k, x) > 1e-10:
+            if _append(gram, l2, factor, order, k, x) > 1e-10 and k + 2 < len(factor):
                 k += 1
                 sign[j] = 1.0
                 shrunk += _shrinkage(l2, factor, order, k, k - 1, x) if track else 0.0
@@ -277,7 +234,7 @@ def active_set(
                     score = gain[c] * gain[c] / (gram[j, j] + l2[j])
                     if gain[c] * z[c] > 0 and score > top:
                         best, top = c, score * (1 + 1e-8)  # the first of copies wins
-                if best < 0:
+                if best < 0 or k + 1 == len(factor):
                     break
                 order[k] = j = waiting[best]
                 if _append(gram, l2, factor, order, k, x) < 1e-7 and entered:
@@ -320,3 +277,103 @@ def active_set(
         for j in range(m):
             coefs[step, j] = coef[j]
     return k, shrunk, most
+
+
+@_helper
+def _extrapolate(
+    results: Array, moves: Array, overlaps: Array, slot: int, kept: int, state: Array
+) -> None:
+    """Anderson: mix the last results with the weights that best cancel their moves."""
+    for a in range(kept):
+        total = 0.0
+        for j in range(moves.shape[1]):
+            total += moves[a, j] * moves[slot, j]
+        overlaps[a, slot] = overlaps[slot, a] = total
+    mix, system = overlaps[-1], overlaps[MEMORY:]  # scratch rows
+    for a in range(kept):
+        mix[a] = 1.0
+        for b in range(kept):
+            system[a, b] = overlaps[a, b]
+        system[a, a] += 1e-8 * overlaps[a, a] + 1e-300
+    for a in range(kept):  # Gauss-Jordan
+        for b in range(kept):
+            ratio = system[b, a] / system[a, a] if b != a else 0.0
+            mix[b] -= ratio * mix[a]
+            for c in range(kept):
+                system[b, c] -= ratio * system[a, c]
+    total = 0.0
+    for a in range(kept):
+        mix[a] /= system[a, a]
+        total += mix[a]
+    for a in range(kept):
+        share = mix[a] / total
+        for j in range(len(state)):
+            state[j] = share * results[a, j] + (state[j] if a else 0.0)
+
+
+@_kernel
+def descend(
+    storage: Any,
+    indices: Array | None,
+    problem: Any,
+    state: Array,
+    history: Any,
+    max_sweeps: int,
+) -> tuple[int, float]:
+    """Soft-threshold each coefficient in turn, until all violations are within slack.
+
+    `state` holds the coefficients and then the residual. Returns the sweeps taken,
+    and the worst violation over its slack, which is at most 1 only on convergence.
+    """
+    data, indptr, mass, unit = storage
+    squares, l1, l2, lower, upper, slack = problem
+    results, moves, overlaps = history
+    m, count, best, worst = len(mass), 0, np.inf, 0.0
+    residual = state[m:]
+    for sweep in range(max_sweeps):
+        is_full = worst <= 1 or sweep % 6 == 0  # the other sweeps skip the zeros
+        slot, objective, worst = count % MEMORY, 0.0, 0.0
+        shift = 0.0  # the true residual is residual + shift * unit
+        for j in range(m):
+            w, moves[slot, j] = state[j], 0.0
+            if w == 0 and not is_full:
+                continue
+            start, size = np.uint64(indptr[j]), np.uint64(indptr[j + 1] - indptr[j])
+            slope = shift * mass[j]
+            for i in range(size):
+                row = i if indices is None else indices[start + i]
+                slope += data[start + i] * residual[row]
+            error = abs(_violation(slope - l2[j] * w, w, l1[j], lower[j], upper[j]))
+            error = error / slack[j] if lower[j] <= w <= upper[j] else 2.0
+            worst = error if error > worst else worst
+            if error > 0.01:
+                pull, cut = slope + squares[j] * w, l1[j]
+                new = pull - cut if pull > cut else pull + cut if pull < -cut else 0.0
+                new /= squares[j] + l2[j]
+                new = (
+                    lower[j] if new < lower[j] else upper[j] if new > upper[j] else new
+                )
+                step = new - w
+                state[j], moves[slot, j] = new, step * np.sqrt(squares[j] + l2[j])
+                shift += step * mass[j]
+                for i in range(size):
+                    row = i if indices is None else indices[start + i]
+                    residual[row] -= step * data[start + i]
+            objective += abs(state[j]) * (l1[j] + l2[j] * abs(state[j]) / 2)
+        for i in range(len(unit)):
+            residual[i] += shift * unit[i]
+            objective += residual[i] * residual[i] / 2
+        if count > 1 and objective > best * (1 + 1e-13):  # a bad guess: go back
+            for j in range(len(state)):
+                state[j] = results[(count - 1) % MEMORY, j]
+            count, worst = 0, 2.0
+            continue
+        if worst <= 1 and is_full:
+            return sweep + 1, worst
+        best, count = objective, count + 1
+        for j in range(len(state)):
+            results[slot, j] = state[j]
+        if sweep + 1 < max_sweeps:
+            kept = count if count < MEMORY else MEMORY
+            _extrapolate(results, moves, overlaps, slot, kept, state)
+    return max_sweeps, worst + 1

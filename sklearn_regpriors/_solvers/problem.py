@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._linalg import Array
+from .._linalg import Array, has_any
 
 
 class Penalty(NamedTuple):
@@ -30,9 +30,6 @@ class Ray(NamedTuple):
         base, slope = self
         return Penalty(base.l1 + t * slope.l1, base.l2 + t * slope.l2)
 
-    def times(self, factor: float) -> "Ray":
-        return Ray(self.base.times(factor), self.slope.times(factor))
-
 
 class Box(NamedTuple):
     """Bounds that contain 0. Equal bounds pin a coefficient."""
@@ -47,11 +44,11 @@ class Box(NamedTuple):
     @property
     def binds(self) -> bool:
         """Whether any coefficient that is not pinned has a finite bound."""
-        return bool(
-            (self.free & ((self.lower > -np.inf) | (self.upper < np.inf))).any()
-        )
+        return has_any(self.free & np.isfinite(np.minimum(-self.lower, self.upper)))
 
     def pin(self, pinned: Array) -> "Box":
+        if not has_any(pinned):
+            return self
         return Box(np.where(pinned, 0.0, self.lower), np.where(pinned, 0.0, self.upper))
 
 

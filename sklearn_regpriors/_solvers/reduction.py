@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from .._design import Design, Rows
-from .._linalg import EPS, Array, pivoted_cholesky, squared_norms, stacked_qr
+from .._linalg import EPS, Array, Eigen, pivoted_cholesky, squared_norms, stacked_qr
 
 TRUSTED_RATIO = 1e-7  # of eigenvalues; a Gram matrix is good to EPS over it
 _DOMINANCE = 300.0
@@ -75,11 +75,11 @@ def dominant(design: Design, scale: Array) -> Array:
     )
 
 
-def reduce(design: Design, scale: Array, careful: bool = True) -> Reduced:
-    """Return the small problem. If `careful`, QR replaces a Gram matrix in doubt."""
+def reduce(design: Design, scale: Array) -> Reduced:
+    """Return the small problem. QR replaces a Gram matrix that is in doubt."""
     if not is_wide(design, scale):
         index = np.flatnonzero(scale)
-        root = _square_root(design, index, careful)
+        root = _square_root(design, index)
         return Reduced(design, *root, scale[index], design.magnitude[index], index, [])
     assert isinstance(design, Rows)
     apart, flat = dominant(design, scale), np.isinf(scale)
@@ -92,7 +92,7 @@ def reduce(design: Design, scale: Array, careful: bool = True) -> Reduced:
     scales, magnitudes = [scale[index]], [design.magnitude[index]]
     for members, joint_scale in groups:
         if members.any():
-            bundles.append(bundle := bundle_of(design, members, careful))
+            bundles.append(bundle := _bundle(design, members))
             matrices.append(bundle.left * bundle.singular)
             scales.append(np.full(len(bundle.singular), joint_scale))
             magnitudes.append(np.full_like(scales[-1], bundle.singular.max(initial=0)))
@@ -101,12 +101,22 @@ def reduce(design: Design, scale: Array, careful: bool = True) -> Reduced:
     return Reduced(design, matrix, design.y, rest, scale, magnitude, index, bundles)
 
 
-def bundle_of(design: Rows, scale: Array, careful: bool) -> Bundle:
+def resolved_eigen(matrix: Array, most: int) -> Eigen:
+    """Return at most so many eigenpairs of a Gram matrix: those above its rounding."""
+    eigen = Eigen(matrix)
+    rounding = EPS * (200 + len(matrix)) * eigen.values[-1]
+    eigen.keep_largest(min(np.count_nonzero(eigen.values > rounding), most))
+    return eigen
+
+
+def _bundle(design: Rows, scale: Array) -> Bundle:
     """Return the left half of the SVD of ``X diag(scale)``."""
-    values, left = np.linalg.eigh(design.kernel(scale))
-    values, left = values[design.intercept :], left[:, design.intercept :]
-    top, index = values.max(initial=0), np.flatnonzero(scale)
-    in_doubt = careful and values.min(initial=top) < TRUSTED_RATIO * top
+    eigen, index = (
+        resolved_eigen(design.kernel(scale), design.dof),
+        np.flatnonzero(scale),
+    )
+    values = eigen.values
+    in_doubt = len(values) < design.dof or values[0] < TRUSTED_RATIO * values[-1]
     if in_doubt and _can_read_again(design, len(index) * design.n_rows**2):
         upper = stacked_qr(
             design.columns(block).toarray() * scale[block, None]
@@ -116,8 +126,7 @@ def bundle_of(design: Rows, scale: Array, careful: bool) -> Bundle:
         rounding = np.linalg.norm(design.magnitude * scale)
         keep = np.flatnonzero(singular > 200 * EPS * rounding)[: design.dof]
         return Bundle(scale, left[:, keep], singular[keep])
-    keep = values > EPS * (200 + len(values)) * top
-    return Bundle(scale, left[:, keep], np.sqrt(values[keep]))
+    return Bundle(scale, eigen.vectors, np.sqrt(values))
 
 
 def _can_read_again(design: Design, work: float) -> bool:
@@ -126,16 +135,14 @@ def _can_read_again(design: Design, work: float) -> bool:
     )
 
 
-def _square_root(
-    design: Design, index: Array, careful: bool
-) -> tuple[Array, Array, Array]:
+def _square_root(design: Design, index: Array) -> tuple[Array, Array, Array]:
     """Return R with ``R'R = X'X``, z with ``zR = y'X``, and the least RSS."""
     q = len(index)
     if not q:
         return np.empty((0, 0)), design.xty[:, :0], design.yty
     root, pivots = pivoted_cholesky(design.gram_of(index))
     weakest = root[-1, pivots[-1]] / design.norms[index[pivots[-1]]] if len(root) else 0
-    in_doubt = careful and (len(root) < q or weakest**2 < 1e3 * TRUSTED_RATIO)
+    in_doubt = len(root) < q or weakest**2 < 1e3 * TRUSTED_RATIO
     if in_doubt and _can_read_again(design, design.n_rows * q**2):
         upper = stacked_qr(np.hstack([X, y]) for X, y, _ in design.blocks(index))
         return upper[:q, :q], upper[:q, q:].T, squared_norms(upper[q:, q:])

@@ -78,8 +78,8 @@ class Solver:
 
     def release_memory(self) -> None:
         """Drop gathered columns if they are a good part of dense X."""
-        if self._net and 8 * len(self._net.work) > self.design.n_features > 2000:
-            self._net.work.release_columns()
+        if self._net and 8 * len(self._net.inner.work) > self.design.n_features > 2000:
+            self._net.inner.work.release_columns()
 
     def _ridge(
         self,

@@ -1,13 +1,19 @@
 """One factorisation for the ridge fits of every penalty and every target."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
 from .._design import Design, Rows
-from .._linalg import EPS, Array, graded_svd, right_inverse, row_space, squared_norms
-from .reduction import TRUSTED_RATIO, bundle_of, dominant, is_wide, reduce
+from .._linalg import (
+    Array,
+    graded_svd,
+    has_any,
+    right_inverse,
+    row_space,
+    squared_norms,
+)
+from .reduction import TRUSTED_RATIO, dominant, is_wide, reduce, resolved_eigen
 
 _GRADED = 1e3
 
@@ -28,7 +34,7 @@ class Spectrum:
         self.design, self.scale = design, scale * (design.norms > 0)
         self.n_flat, self.flat_log_det, self.careful = 0, 0.0, careful
         self._flat_fit: Array | None = None
-        self._left: Array | None = None  # (n, flat + r), where it came for free
+        self._left: Callable[[], Array] | None = None  # wide: (n, flat + r)
         self._flat_basis = np.empty((0, design.n_features))
         scale = self.scale
         size = (design.norms * np.minimum(scale, 1e150))[scale > 0]
@@ -44,28 +50,42 @@ class Spectrum:
     def _decompose_gram(self) -> None:
         design, index = self.design, np.flatnonzero(self.scale)
         scale, gram = self.scale[index], design.gram_of(index)
-        gram *= np.multiply.outer(scale, scale)
-        values, right = np.linalg.eigh(gram)
-        rank = np.count_nonzero(values > EPS * (200 + len(values)) * values[-1])
-        first = len(values) - min(rank, design.dof)
-        self.values = values[first:]
-        basis = np.zeros((len(self.values), design.n_features))
-        basis[:, index] = right[:, first:].T * scale
-        self._expand = lambda coordinates: coordinates @ basis
-        singular = np.sqrt(self.values)
-        self.z = design.xty @ basis.T / singular
+        gram *= scale
+        gram *= scale[:, None]
+        eigen = resolved_eigen(gram, design.dof)
+
+        def expand(coordinates: Array) -> Array:
+            coefs = np.zeros((len(coordinates), design.n_features))
+            coefs[:, index] = eigen.combine(coordinates) * scale
+            return coefs
+
+        self.values, self._expand, singular = (
+            eigen.values,
+            expand,
+            np.sqrt(eigen.values),
+        )
+        self.z = eigen.project(design.xty[:, index] * scale) / singular
         self.rest = design.yty - squared_norms(self.z.T)
-        if (self.rest < 1e-6 * design.yty).any():  # the difference has cancelled
-            self.rest = design.rss(self.z / singular @ basis)
+        if has_any(self.rest < 1e-6 * design.yty):  # the difference has cancelled
+            self.rest = design.rss(expand(self.z / singular))
 
     def _decompose_kernel(self) -> None:
-        design = self.design
+        design, scale = self.design, self.scale
         assert isinstance(design, Rows)
-        bundle = bundle_of(design, self.scale, careful=False)
-        self.values, self._left = bundle.singular**2, bundle.left
-        self._expand = partial(bundle.expand, design)
-        self.z = design.y @ bundle.left
-        self.rest = squared_norms((design.y - self.z @ bundle.left.T).T)
+        eigen = resolved_eigen(design.kernel(scale), design.dof)
+
+        def expand(coordinates: Array) -> Array:
+            dual = eigen.combine(coordinates / np.sqrt(eigen.values))
+            return design.correlate(dual) * scale**2
+
+        self.values, self._expand, self._left = (
+            eigen.values,
+            expand,
+            lambda: eigen.vectors,
+        )
+        self.z, self.rest = eigen.project(design.y), np.zeros(len(design.y))
+        if len(self.values) < design.dof:
+            self.rest = squared_norms((design.y - eigen.combine(self.z)).T)
 
     def _decompose_carefully(self) -> None:
         small, dof = reduce(self.design, self.scale), self.design.dof
@@ -93,7 +113,7 @@ class Spectrum:
         self._expand = lambda coordinates: small.expand(coordinates @ basis)
         self._flat_fit = small.expand(small.z @ flat_axes @ flat_basis)
         if is_wide(self.design, self.scale):
-            self._left = np.hstack([flat_axes, axes])
+            self._left = lambda: np.hstack([flat_axes, axes])
         else:
             self._flat_basis = small.expand(flat_basis)
 
@@ -128,8 +148,8 @@ class Spectrum:
         design = self.design
         if self._left is not None:
             assert isinstance(design, Rows)
-            misfit = design.y - design.y @ self._left @ self._left.T
-            yield self._left, misfit.T, design.root**2
+            left = self._left()
+            yield left, (design.y - design.y @ left @ left.T).T, design.root**2
             return
         basis = np.vstack([self._flat_basis, self._expand(np.diag(self.values**-0.5))])
         least_squares = self.coefs(np.zeros(len(self.z)))
