@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._linalg import EPS, Array
+from ._linalg import EPS, Array, has_any
 from ._solvers import Box, Penalty, Ray
 
 
@@ -46,18 +46,18 @@ class Prior:
         self.box = Box(lower - self.anchor, upper - self.anchor)
         # A penalty that would overflow holds a coefficient just as 0 does.
         pinned = (b < 1e-280) | (tau2 < 1e-280) | (unit < 1e-140) | (lower == upper)
-        if pinned.any():
+        if has_any(pinned):
             self.box = self.box.pin(pinned)
             unit, b, tau2 = (np.where(pinned, np.inf, a) for a in (unit, b, tau2))
-        per_unit = 1 / unit
+        self.is_bounded, per_unit = self.box.binds, 1 / unit
         self._learned = Penalty(np.isnan(b) * per_unit, np.isnan(tau2) * per_unit**2)
         self._given = Penalty(np.fmax(per_unit / b, 0), np.fmax(per_unit**2 / tau2, 0))
-        self.learns_b, self.learns_tau2 = map(_any, self._learned)
-        self.gives_b, self.gives_tau2 = map(_any, self._given)
+        self.learns_b, self.learns_tau2 = map(has_any, self._learned)
+        self.gives_b, self.gives_tau2 = map(has_any, self._given)
 
     @property
     def is_gaussian(self) -> bool:
-        return not (self.learns_b or self.gives_b or self.box.binds)
+        return not (self.learns_b or self.gives_b or self.is_bounded)
 
     def penalty(self, sigma2: float, lambda1: float = 0, lambda2: float = 0) -> Penalty:
         """Return the solvers' weights: given scales at `sigma2`, learned ones at λ."""
@@ -65,7 +65,8 @@ class Prior:
         l1 = sigma2 * given.l1 + lambda1 / 2 * learned.l1
         l2 = sigma2 * given.l2 + lambda2 * learned.l2
         # Beyond a bound that cuts the mean off, the Gaussian has a slope at 0.
-        l1 += l2 * abs(self.anchor - self.mean)
+        if self.is_bounded:
+            l1 += l2 * abs(self.anchor - self.mean)
         return Penalty(l1, l2)
 
     def along_lambda1(self, sigma2: float = 0, lambda2: float = 0) -> Ray:
@@ -95,15 +96,11 @@ class Prior:
     def coefficients(self, offsets: Array) -> Array:
         """Return ``anchor + offsets``, exactly on a bound where the solver was."""
         coefs = self.anchor + offsets
-        if self.box.binds:
+        if self.is_bounded:
             for bound, wall in zip(self.bounds, self.box):
                 coefs = np.where((offsets == wall) & (wall != 0), bound, coefs)
             coefs = np.clip(coefs, *self.bounds)
         return coefs
-
-
-def _any(weights: Array) -> bool:
-    return bool(np.count_nonzero(weights))
 
 
 def covariance_root(covariance: Array) -> Array:
@@ -117,6 +114,6 @@ def covariance_root(covariance: Array) -> Array:
             "prior_covariance must be symmetric and positive semi-definite."
         )
     keep = values > 4 * EPS * np.sqrt(len(values)) * values[-1]
-    if not keep.any():
+    if not has_any(keep):
         return np.zeros((len(values), 1))
     return vectors[:, keep] * np.sqrt(values[keep]) * std[:, None]

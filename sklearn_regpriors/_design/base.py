@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._linalg import EPS, Array
+from .._linalg import EPS, Array, has_any
 from .table import Table
 
 
@@ -71,7 +71,7 @@ class Design(ABC):
 
     def minus(self, coef: Array) -> Self:
         """Return the problem with ``y - X coef`` for y."""
-        if not coef.any():
+        if not has_any(coef):
             return self
         design = copy(self)
         design.y_mean = self.y_mean - self.x_mean @ coef

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._linalg import Array, squared_norms
+from .._linalg import Array, has_any, squared_norms
 from .base import Design, centred_chunks
 from .moments import Moments
 from .table import Table, varies
@@ -29,15 +29,15 @@ class Gram(Design):
         self.n_rows, self.weight, self.log_weight = moments[:3]
         variance = scatter.diagonal() / self.weight
         useful = varies(variance, mean)
-        self.spread = np.sqrt(np.where(useful, variance, 0.0)[:p])
-        zeros = np.zeros_like(mean)
+        self.spread = np.sqrt((variance * useful)[:p])
+        zeros = np.zeros(len(mean))
         if not intercept:
             centre = moments._replace(origin=zeros, offset=zeros)
         if centre is not None:
             lever = moments.mean_from(centre) * np.sqrt(self.weight)
             scatter = scatter + np.multiply.outer(lever, lever)
             useful = varies(scatter.diagonal() / self.weight, zeros)
-        if not useful.all():
+        if has_any(~useful):
             scatter = scatter * useful * useful[:, None]
         centre = centre or moments
         self._centre = centre.origin, centre.offset

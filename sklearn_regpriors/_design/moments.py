@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._linalg import Array, sparse_gram
-from .table import Table, scaled_rows, shift_full_columns
+from .._linalg import Array, sparse_gram, squared_norms
+from .table import Table, is_tame, scaled_rows, shift_full_columns
 
 
 class Moments(NamedTuple):
@@ -79,9 +79,8 @@ def _of_dense(chunk: Table) -> Moments:
     n = len(X)
     share = np.full(n, 1 / n) if weights is None else weights / weights.sum()
     origin = offset = share @ X
-    head = X[:16] - origin
-    if weights is None and (16 * origin**2 <= 4 * (head * head).sum(axis=0)).all():
-        origin = np.zeros_like(offset)  # small means cannot cancel: save a pass
+    if weights is None and is_tame(origin, squared_norms(X[:32] - origin) / 128).all():
+        origin = np.zeros(len(offset))  # small means cannot cancel: save a pass
     else:
         X = X - origin
         offset = share @ X
@@ -92,8 +91,7 @@ def _of_dense(chunk: Table) -> Moments:
 
 def _of_sparse(table: Table) -> Moments:
     weights = np.ones(table.n_rows) if table.weights is None else table.weights
-    X, origin = shift_full_columns(table.X, weights)
-    offset = (weights / weights.sum()) @ X
+    X, origin, offset, _ = shift_full_columns(table.X, weights / weights.sum())
     if table.weights is not None:
         X = scaled_rows(X.tocsr(), np.sqrt(weights))
     return _assemble(table, X, sparse_gram(X), origin, offset)

@@ -13,7 +13,7 @@ from .base import Design, centred_chunks
 from .columns import Columns, DenseColumns, SparseColumns, centre_kernel
 from .gram import Gram
 from .moments import Moments, centred_targets, weight_sums
-from .table import Table, shift_full_columns, squared_entries, varies
+from .table import Table, is_tame, shift_full_columns, varies
 
 _BLOCK_ENTRIES = 1 << 18
 
@@ -202,7 +202,7 @@ class Dense(Rows):
     def _shift(self, X: Array, share: Array) -> tuple[Array, Array, Array, Array]:
         stored = self._as_stored(X)
         mean, variance = _mean_and_variance(stored, share)
-        if (mean**2 <= 16 * variance).all():
+        if is_tame(mean, variance).all():
             return stored, np.zeros_like(mean), mean, variance
         X = np.subtract(stored, mean, out=None if stored is X else stored)
         return X, mean, *_mean_and_variance(X, share)
@@ -244,9 +244,7 @@ class Dense(Rows):
 
 class Sparse(Rows):
     def _shift(self, X: Any, share: Array) -> tuple[Any, Array, Array, Array]:
-        X, origin = shift_full_columns(X, share)
-        mean = share @ X
-        return X, origin, mean, np.maximum(share @ squared_entries(X) - mean**2, 0.0)
+        return shift_full_columns(X, share)
 
     def _times_x(self, vectors: Array) -> Array:
         if "X'" not in self._shared:

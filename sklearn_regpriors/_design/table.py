@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 
-from .._linalg import EPS, Array
+from .._linalg import EPS, Array, has_any
 
 _CHUNK_ENTRIES = 1 << 19
 _MAX_DENSE_FACTOR, _MAX_SPARSE_FACTOR = 10_000, 4_000
@@ -102,19 +102,28 @@ def varies(variance: Array, mean: Array) -> Array:
     return variance > (2 * EPS * mean) ** 2 + 1e-50 * _SMALLEST**2
 
 
-def shift_full_columns(X: Any, weights: Array) -> tuple[Any, Array]:
-    """Subtract the mean from the sparse columns whose mean exceeds their spread.
+def is_tame(mean: Array, variance: Array) -> Array:
+    """Tell which columns can be centred implicitly, at the cost of a digit or less."""
+    return mean * mean <= 16 * variance
 
-    They are over half full, so this costs little, and the rest can be centred
-    implicitly without cancellation. Returns the matrix and what was subtracted.
+
+def shift_full_columns(X: Any, share: Array) -> tuple[Any, Array, Array, Array]:
+    """Centre those sparse columns that are not tame: they are nearly full anyway.
+
+    Returns the matrix, what was subtracted, and its columns' mean and variance.
     """
-    share = weights / weights.sum()
-    mean = share @ X
-    origin = np.where(2 * mean**2 > share @ squared_entries(X), mean, 0.0)
-    if origin.any():
-        ones = sparse.csr_array(np.ones((X.shape[0], 1)))
-        X = X - ones @ sparse.csr_array(origin[None])
-    return X, origin
+
+    def mean_and_variance(X: Any) -> tuple[Array, Array]:
+        columns = X.T
+        mean = columns @ share
+        return mean, np.maximum(squared_entries(columns) @ share - mean**2, 0.0)
+
+    mean, variance = mean_and_variance(X)
+    origin = np.where(is_tame(mean, variance), 0.0, mean)
+    if not has_any(origin):
+        return X, origin, mean, variance
+    X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
+    return X, origin, *mean_and_variance(X)
 
 
 def squared_entries(X: Any) -> Any:

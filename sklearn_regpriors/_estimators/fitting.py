@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch
 
 from .._design import Design, Fold
-from .._linalg import Array
+from .._linalg import Array, has_any
 from .._posterior import Posterior, describe
 from .._prior import swap_gaussian, swap_laplace
 from .._search import Estimate, Task, Tracker, estimate
@@ -29,7 +29,7 @@ def make_task(
     prior, start = plan.prior(design.spread, target), None
     if est.warm_start and np.size(getattr(est, "coef_", ())) == design.xty.size:
         start = est.coef_.reshape(design.xty.shape) - prior.anchor
-    if prior.anchor.any():
+    if has_any(prior.anchor):
         design = design.minus(prior.anchor)
         folds = [fold.minus(prior.anchor) for fold in folds]
     task = Task(

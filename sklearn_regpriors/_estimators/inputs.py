@@ -30,7 +30,10 @@ def read_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     Whether it is finite is left to the sums that are taken anyway.
     """
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.char in "df":
-        if reset or not _has_plain_features(estimator, X.shape[1]):
+        if reset:  # what validate_data would do, at a tenth of a small fit's time
+            vars(estimator).pop("feature_names_in_", None)
+            estimator.n_features_in_ = X.shape[1]
+        elif not _has_plain_features(estimator, X.shape[1]):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         return X
     checked = as_matrix(X, estimator) if not hasattr(X, "columns") else None

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_array
 
-from .._linalg import Array
+from .._linalg import Array, has_any
 from .._prior import Prior, covariance_root
 from .per_feature import group_codes, numbers
 
@@ -69,7 +69,7 @@ def resolve(est: Any, n_targets: int, can_factorise: bool = True) -> Plan:
                 "its bounds. Move the prior_mean, or widen the bounds."
             )
 
-    learns_scale = bool(np.isnan(b).any() or np.isnan(tau2).any())
+    learns_scale = bool(has_any(np.isnan(b)) or has_any(np.isnan(tau2)))
     is_ridge = not hasattr(est, "b") and not is_bounded
     criterion = _criterion(est, is_ridge, can_factorise)
     by_evidence = criterion == "evidence" or (is_ridge and can_factorise)
@@ -130,7 +130,7 @@ def _check_settings(est: Any) -> None:
 
 
 def _non_negative(name: str, values: Array) -> Array:
-    if (values < 0).any():
+    if has_any(values < 0):
         raise ValueError(
             f"{name} must be 0 or more (inf is a flat prior), not negative."
         )
@@ -233,7 +233,7 @@ def _covariance_root(
             "prior_covariance cannot be combined with bounds, feature_groups, or a "
             "per-feature tau2 or relative_scale. Put each feature's scale into the matrix."
         )
-    if np.isinf(tau2).any() or np.isinf(relative_scale[0]):
+    if has_any(np.isinf(tau2)) or np.isinf(relative_scale[0]):
         raise ValueError(
             "prior_covariance needs a finite tau2. Drop it for a flat prior."
         )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._linalg import Array
+from .._linalg import Array, has_any
 from .._posterior import log_evidence_offset
 from .._solvers import Spectrum
 
@@ -159,7 +159,7 @@ class _Evidence:
             slope = self._terms(np.exp(x + 1e-20j), targets)[3]
             step = slope.real * 1e-20 / np.maximum(slope.imag, 1e-40)
             x, previous = np.minimum(np.maximum(x - step, floor), ceiling), x
-            if not (abs(x - previous) > 1e-6).any():
+            if not has_any(abs(x - previous) > 1e-6):
                 break
 
         at_top, at_floor = np.flatnonzero(~rising[0]), np.flatnonzero(rising[-1])

@@ -9,7 +9,7 @@ from sklearn.utils import Bunch
 
 from .._linalg import Array
 from .._prior import Prior, swap_gaussian
-from .._solvers import Spectrum, scale_of
+from .._solvers import Spectrum, prefers_iteration, scale_of
 from .evidence import Peak, level_noise, maximise_evidence
 from .grid import Curve, lambda2_grid
 from .held_out import KFoldError, leave_one_out, walk
@@ -84,7 +84,12 @@ def _by_held_out_error(task: Task, spectrum: Spectrum) -> list[Estimate]:
 
         return evaluate
 
-    grid = grid._replace(weak_column=0.0)  # the whole curve is cheap: never stop early
+    if not prefers_iteration(
+        task.design, min(task.design.n_rows, task.design.n_features)
+    ):
+        grid = grid._replace(
+            weak_column=0.0
+        )  # the whole curve is cheap: never stop early
     curves = [
         walk(task, "ridge", grid, len(grid.main), one_row_out(target))
         if task.criterion == "loo"

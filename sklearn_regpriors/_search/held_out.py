@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 
 from .._design import Design, Gram
 from .._linalg import Array, has_any
-from .._solvers import Krylov, Ray, Solver, Spectrum, scale_of
+from .._solvers import Krylov, Ray, Solver, Spectrum, prefers_iteration, scale_of
 from .grid import Curve, Grid
 from .task import Task
 
@@ -62,22 +62,28 @@ class KFoldError:
         if not task.folds:  # one row: nothing speaks for a weaker penalty
             return Curve(grid.main[:1], *np.zeros((3, 1)))
         is_ridge = not (
-            task.prior.box.binds or any(map(has_any, (*ray.base, ray.slope.l1)))
+            task.prior.is_bounded or any(map(has_any, (*ray.base, ray.slope.l1)))
         )
         scale = (
             scale_of(design, ray.slope.l2, task.prior.box.free) if is_ridge else None
         )
         p = design.n_features
-        if scale is not None and design.can_factorise:
-            runs, batch = (
-                [partial(self._by_spectrum, i, scale) for i in range(len(task.folds))],
-                max(2_000_000 // p, 8),
-            )
-        elif scale is not None and scale.max() < np.inf and task.folds[0].basis is None:
+        iterates = prefers_iteration(design, min(design.n_rows, p))
+        if (
+            scale is not None
+            and iterates
+            and scale.max() < np.inf
+            and task.folds[0].basis is None
+        ):
             runs, batch = (
                 [partial(_by_krylov, Krylov(*fold[:2], scale)) for fold in task.folds],
-                1,
-            )  # type: ignore[arg-type]
+                2,
+            )
+        elif scale is not None and design.can_factorise:
+            runs, batch = (
+                [partial(self._by_spectrum, i, scale) for i in range(len(task.folds))],
+                max(min(design.n_rows // 8, 2_000_000 // p), 200_000 // p, 8),
+            )
         else:
             runs = [partial(self._by_solver, i, ray) for i in range(len(task.folds))]
             batch = _batch_size(design, is_dear=bool(stop) or has_any(ray.slope.l2))

@@ -5,6 +5,7 @@ from .factor import Factor, factorise
 from .krylov import Krylov
 from .problem import Box, Penalty, Ray, Solution
 from .reduction import scale_of
+from .ridge import prefers_iteration
 from .solver import Solver
 from .spectrum import Spectrum
 
@@ -18,6 +19,7 @@ __all__ = [
     "Solver",
     "Spectrum",
     "factorise",
+    "prefers_iteration",
     "scale_of",
     "soft_threshold",
 ]

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._design import Design, Rows
 from .._linalg import Array, has_any
-from .inner import ROUGH, InnerSolver, Outcome
+from .inner import EXACT, ROUGH, InnerSolver, Outcome
 from .problem import Box, Penalty, Ray, Solution, concatenate
 from .working_set import WorkingSet
 
@@ -98,7 +98,7 @@ class ElasticNet:
         ratios[:, work.index] = 0
         failed = (ratios.max(axis=1) > 1 + out.tol).nonzero()[0]
         n_good = int(failed[0]) if len(failed) else len(ts)
-        if np.isnan(out.df[0]):  # an iterative method, which takes one at a time
+        if out.tol > EXACT:  # an iterative method, which takes one at a time
             self._batch = 1
         elif len(failed):
             self._batch = max(n_good, self._batch // 2, 1)

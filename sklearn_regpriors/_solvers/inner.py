@@ -52,6 +52,8 @@ class InnerSolver:
             penalty = Penalty(l1s[0], l2[work.index])
             if len(work) and (result := self._iterate(penalty, box, tol, n_steps)):
                 return Outcome(work.coef[None].copy(), np.full(1, np.nan), *result, tol)
+        # Tracking df doubles the work; for one large fit a factorisation is faster.
+        with_df = with_df and (n_steps > 1 or len(work) <= 150)
         return self._active_set(l1s, l2, box, min(tol, EXACT), with_df)
 
     def _budget(self, by_dual: bool, n_steps: int) -> float:
@@ -168,5 +170,7 @@ class InnerSolver:
         work.n_free, work.shrunk, rounds = active_set(
             data, l1s, l2[index], tuple(box), state, options, out
         )
+        if has_l2 and not track:
+            df[:] = np.nan
         n_iter = min(max(rounds, 1), self.max_iter)
         return Outcome(coefs, df, n_iter, rounds <= self.max_iter, tol)

@@ -68,10 +68,10 @@ def _conjugate_gradients(
     """Unlike SciPy's, this stops on a weighted residual that ignores units."""
     coef = np.zeros(len(rhs)) if start is None else start.copy()
     residual = rhs.copy() if start is None else rhs - multiply(coef)
-    goal = tol**2 * np.einsum("i,i,i", rhs, rhs, weights)
+    goal = tol**2 * (rhs * weights) @ rhs
     direction, previous = np.zeros(len(rhs)), 1.0
     for iteration in range(max_iter + 1):
-        if np.einsum("i,i,i", residual, residual, weights) <= goal:
+        if (residual * weights) @ residual <= goal:
             return coef, iteration
         step = residual * gain
         size = residual @ step

@@ -9,8 +9,14 @@ from .problem import Solution
 from .reduction import dominant, is_wide, scale_of
 from .spectrum import Spectrum
 
-ITERATE_FROM = 1000  # min(n, p) of sparse data
+_ITERATE_FROM = 1000  # min(n, p) of sparse data
 _ITERATIONS_FOR_A_FACTOR = 1000
+
+
+def prefers_iteration(design: Design, size: int) -> bool:
+    """Tell whether to iterate first, where a factorisation would be of this size."""
+    is_dear = design.is_sparse or not design.can_factorise
+    return is_dear and size > _ITERATE_FROM and isinstance(design, Rows)
 
 
 def solve_ridge(
@@ -25,13 +31,12 @@ def solve_ridge(
     """Return the minimiser, the one of least norm where it is not unique."""
     scale = scale_of(design, l2, free)
     size = min(design.n_rows, np.count_nonzero(scale))
-    can_factorise = design.can_factorise or size <= ITERATE_FROM
-    if not can_factorise or (design.is_sparse and size > ITERATE_FROM):
+    if prefers_iteration(design, size):
         assert isinstance(design, Rows)
-        if can_factorise:
+        if design.can_factorise:
             max_iter = min(max_iter, _ITERATIONS_FOR_A_FACTOR)
         solution = iterate_ridge(design, l2, scale > 0, tol, max_iter, start, with_df)
-        if solution.converged or not can_factorise:
+        if solution.converged or not design.can_factorise:
             return solution
     if is_wide(design, scale):
         return _dual(design, scale) or _careful(design, scale)
@@ -48,7 +53,9 @@ def _primal(design: Design, l2: Array, scale: Array) -> Solution | None:
         return None
     coefs = np.zeros(design.xty.shape)
     coefs[:, index] = design.xty[:, index] @ root.T @ root
-    if can_refine and inflation > (1e4 if l2.all() else 1e2):
+    # Least squares is held to every digit, at least where a pass costs nothing.
+    is_small = design.n_rows * design.n_features < 1e5
+    if can_refine and inflation > (1e4 if l2.all() else 0 if is_small else 1e2):
         for _ in range(1 + (inflation > 1e5)):
             gradient = design.gradient(coefs)[:, index] - l2 * coefs[:, index]
             coefs[:, index] += gradient @ root.T @ root

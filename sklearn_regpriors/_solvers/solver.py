@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._design import Design, Rows
-from .._linalg import Array
+from .._linalg import Array, has_any
 from .elastic_net import ElasticNet
 from .problem import Box, Penalty, Ray, Solution, concatenate
 from .reduction import scale_of
@@ -25,7 +25,7 @@ class Solver:
 
     def solve(self, penalty: Penalty) -> Solution:
         """Return the solution of each target, on all columns and with `df`."""
-        if not (self._binds or penalty.l1.any()):
+        if not (self._binds or has_any(penalty.l1)):
             return self._ridge(penalty.l2, self._free, self.design, self._start)
         k, p = self.design.xty.shape
         if k == 1:
@@ -42,25 +42,24 @@ class Solver:
 
     def follow(self, ray: Ray, ts: Array, with_df: bool = False) -> Solution:
         """Return the only target's solution at each t, best taken in falling order."""
-        if not (self._binds or ray.base.l1.any() or ray.slope.l1.any()):
+        if not (self._binds or has_any(ray.base.l1) or has_any(ray.slope.l1)):
             return self._follow_ridge(ray, ts, with_df)
         if self._net is None:
             self._net = ElasticNet(self.design, self.box, self.tol, self.max_iter)
             if self._start is not None:
                 self._net.start_from(self._start[0])
-        # On a path the active set tracks df; for one fit a factorisation is faster.
-        tracked = with_df and len(ts) > 1
-        solution = self._net.follow(ray, ts, tracked)
+        solution = self._net.follow(ray, ts, with_df)
         if not with_df:
             return solution
         assert solution.df is not None
         coefs, df = solution.dense(self.design.n_features), solution.df
-        for i, t in enumerate(ts):
-            penalty = ray.at(t)
-            if np.isnan(df[i]) or (penalty.l2.any() and not tracked):
-                df[i] = self._df(coefs[i], penalty)
-            if not penalty.l1.all():
-                self._spread_over_flat_columns(coefs[i], penalty)
+        for i in np.isnan(df).nonzero()[0]:
+            df[i] = self._df(coefs[i], ray.at(ts[i]))
+        if has_any(unpenalised := ray.base.l1 + ray.slope.l1 == 0):
+            flat = unpenalised & (ray.base.l2 + ray.slope.l2 == 0)
+            self._spread_over(
+                flat & np.isinf(self.box.lower) & np.isinf(self.box.upper), coefs
+            )
         return solution._replace(values=coefs, columns=None)
 
     def entry(self, ray: Ray) -> Array:
@@ -93,7 +92,7 @@ class Solver:
 
     def _follow_ridge(self, ray: Ray, ts: Array, with_df: bool) -> Solution:
         design = self.design
-        if design.can_factorise and len(ts) > 1 and not ray.base.l2.any():
+        if design.can_factorise and len(ts) > 1 and not has_any(ray.base.l2):
             spectrum = Spectrum(design, scale_of(design, ray.slope.l2, self._free))
             spectrum = spectrum.accurate_for(ts)
             return Solution(spectrum.coefs(ts), df=spectrum.df(ts))
@@ -125,12 +124,9 @@ class Solver:
         assert df is not None
         return df[0]
 
-    def _spread_over_flat_columns(self, coef: Array, penalty: Penalty) -> None:
+    def _spread_over(self, flat: Array, coefs: Array) -> None:
         """Refit the columns with no penalty and no bound, for the least norm."""
-        flat = (penalty.l1 + penalty.l2 == 0) & np.isinf(self.box.lower)
-        flat &= np.isinf(self.box.upper)
-        if flat.any():
+        for coef in coefs if has_any(flat) else ():
             coef[flat] = 0
-            coef += self._ridge(
-                penalty.l2, flat, self.design.minus(coef), None, False
-            ).values[0]
+            rest = self.design.minus(coef)
+            coef += self._ridge(np.zeros(len(flat)), flat, rest, None, False).values[0]
