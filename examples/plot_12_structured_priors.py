@@ -46,11 +46,7 @@ grouped = MAPRidge(feature_groups=groups).fit(X, y)
 found = grouped.feature_groups_
 for row in zip(found.labels, found.size, found.tau2, found.df):
     print("{:9} {:4} features   tau2 = {:.4f}   df = {:5.1f}".format(*row))
-print(f"sigma2 = {grouped.sigma2_:.0e}")
-
-# %%
-# The 600 useless features soak up the noise, which on data this wide they can mimic.
-# That leaves ``sigma2_`` at its floor, so pass ``sigma2`` if you want error bars.
+print(f"sigma2 = {grouped.sigma2_:.2f}")
 
 # %%
 # Yesterday's posterior as today's prior

@@ -40,6 +40,10 @@ def scipy_lapack(size: int) -> Iterator[None]:
         _threads_are_limited.release()
 
 
+def count(values: Any) -> int:
+    return int(np.count_nonzero(values))
+
+
 def has_any(values: Any) -> bool:
     """Like ``values.any()``, at a quarter of its cost on short arrays."""
     return bool(np.count_nonzero(values))
@@ -103,8 +107,8 @@ class Eigen:
             )[0]
         return np.hstack([rows[:, :1], turned.T])
 
-    def keep_largest(self, count: int) -> None:
-        first = len(self.values) - count
+    def keep_largest(self, number: int) -> None:
+        first = len(self.values) - number
         self.values, self._inner = self.values[first:], self._inner[:, first:]
 
     def project(self, rows: Array) -> Array:

@@ -95,6 +95,8 @@ def test_groups_halve_the_error_when_most_groups_are_noise():
         for ridge in (MAPRidge(feature_groups=labels), MAPRidge())
     )
     assert grouped <= single / 2
+    # The useless groups must not take the place of the noise, whose variance is 1.
+    assert 0.5 < MAPRidge(feature_groups=labels).fit(X[:150], y[:150]).sigma2_ < 2
 
 
 @each_storage

@@ -8,9 +8,11 @@ import numpy as np
 
 from .._linalg import Array, squared_norms
 from .base import Design
+from .dense import Dense
 from .gram import Gram
 from .moments import Moments
-from .rows import Dense, Rows, Sparse
+from .rows import Rows
+from .sparse import Sparse
 from .table import Table
 
 
@@ -38,7 +40,7 @@ class Fold(NamedTuple):
             return test.rss(coefs) / test.weight
         assert isinstance(test, Rows)
         used = coefs.any(axis=0)
-        residuals = test.y - test.apply(coefs[:, used], index[used])
+        residuals = test.y - test.columns(index[used]).apply(coefs[:, used])
         return squared_norms(residuals.T) / test.weight
 
 
@@ -77,7 +79,7 @@ def split_design(
     """Return the design of all rows and the folds, reading tall data only once."""
     p = table.X.shape[1]
     if not _suits_gram(table, all_columns=True):
-        design = (Sparse if table.is_sparse else Dense)(table, intercept)
+        design: Rows = (Sparse if table.is_sparse else Dense)(table, intercept)
         trains = [design.subset(train) for train, _ in splits]
         return design, [
             Fold(train, design.subset(test, train))

@@ -50,15 +50,15 @@ class DenseColumns:
 class SparseColumns:
     """Weighted columns, centred implicitly: ``matrix - outer(mass, unit)``."""
 
-    def __init__(self, matrix: Any, unit: Array) -> None:
-        self.matrix, self.unit, self.mass = matrix, unit, matrix @ unit
+    def __init__(self, matrix: Any, mass: Array, unit: Array) -> None:
+        self.matrix, self.mass, self.unit = matrix, mass, unit
 
     @cached_property
     def _transpose(self) -> Any:
         return self.matrix.T
 
     def __getitem__(self, index: Any) -> "SparseColumns":
-        return SparseColumns(self.matrix[index], self.unit)
+        return SparseColumns(self.matrix[index], self.mass[index], self.unit)
 
     @property
     def n_entries(self) -> int:

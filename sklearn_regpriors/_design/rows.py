@@ -1,6 +1,7 @@
 """Designs that work from the rows, with weights and centring applied lazily."""
 
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cached_property, reduce
 from operator import iadd
@@ -8,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._linalg import Array, sparse_gram, squared_norms
+from .._linalg import Array, squared_norms
 from .base import Design, centred_chunks
-from .columns import Columns, DenseColumns, SparseColumns, centre_kernel
+from .columns import Columns, centre_kernel
 from .gram import Gram
 from .moments import Moments, centred_targets, weight_sums
-from .table import Table, is_tame, shift_full_columns, varies
+from .table import Table, varies
 
 _BLOCK_ENTRIES = 1 << 18
 
@@ -46,16 +47,31 @@ class Rows(Design):
         self.norms = rms * np.sqrt(self.weight)
         self._shared: dict[str, Any] = {}
 
+    @abstractmethod
+    def _as_stored(self, X: Any) -> Any:
+        """Return X in a form that the products can use."""
+
+    @abstractmethod
     def _shift(self, X: Any, share: Array) -> tuple[Any, Array, Array, Array]:
         """Return the X to store, its origin, and its columns' mean and variance."""
-        raise NotImplementedError
 
-    def _as_stored(self, X: Any) -> Any:
-        return X
+    @abstractmethod
+    def _times_x(self, vectors: Array) -> Array:
+        """Return ``vectors X`` for all rows of the stored X."""
 
+    @abstractmethod
+    def _plain_kernel(self) -> Array:
+        """Return ``XX'`` for all rows of the stored X."""
+
+    @abstractmethod
     def columns(self, index: Array) -> Columns:
         """Return these columns, gathered for fast access."""
-        raise NotImplementedError
+
+    def _once(self, name: str, compute: Callable[[], Any]) -> Any:
+        """Compute something of the stored X once for all the folds."""
+        if name not in self._shared:
+            self._shared[name] = compute()
+        return self._shared[name]
 
     def _use(self, table: Table, offset: Array | None = None) -> None:
         rows = slice(None) if table.index is None else table.index
@@ -85,7 +101,7 @@ class Rows(Design):
     def _subtract(self, coef: Array) -> None:
         self._set_targets(self.y - self.apply(coef[None]))
 
-    def subset(self, rows: Array, centre: Self | None = None) -> Self:
+    def subset(self, rows: Array, centre: "Rows | None" = None) -> Self:
         """Return the problem of some rows, centred on their mean or on `centre`'s."""
         design = copy(self)
         vars(design).pop("gram", None)
@@ -122,18 +138,13 @@ class Rows(Design):
             vectors = np.array([np.bincount(index, v, X.shape[0]) for v in vectors])
         return self._times_x(vectors)
 
-    def _times_x(self, vectors: Array) -> Array:
-        raise NotImplementedError
-
     def correlate(self, residuals: Array) -> Array:
         """Return ``X'r`` for each row r."""
         along_unit = np.multiply.outer(residuals @ self.unit, self.unit)
         return self._sum_rows(residuals - along_unit)
 
-    def apply(self, coefs: Array, index: Array | None = None) -> Array:
-        """Return ``X coef`` for each solution, given on `index` or on all columns."""
-        if index is not None:
-            return self._apply_columns(coefs, index)
+    def apply(self, coefs: Array) -> Array:
+        """Return ``X coef`` for each solution."""
         return self.centred((self.table.X @ coefs.T).T, coefs)
 
     def centred(self, product: Array, coefs: Array) -> Array:
@@ -141,9 +152,6 @@ class Rows(Design):
         if self.table.index is not None:
             product = product[..., self.table.index]
         return (product - (coefs @ self.offset)[..., None]) * self.root
-
-    def _apply_columns(self, coefs: Array, index: Array) -> Array:
-        raise NotImplementedError
 
     def rss(self, coefs: Array) -> Array:
         return squared_norms((self.y - self.apply(coefs)).T)
@@ -161,18 +169,13 @@ class Rows(Design):
         used = scale[self.norms > 0]
         if used.min() < used.max():
             return self._scaled_kernel(scale)
-        if "XX'" not in self._shared:  # one product serves every fold
-            self._shared["XX'"] = self._plain_kernel()
-        kernel, rows = self._shared["XX'"], self.table.index
+        kernel, rows = self._once("kernel", self._plain_kernel), self.table.index
         if rows is not None:
             kernel = kernel.take(rows, axis=0).take(rows, axis=1)
         kernel = kernel * (self.root * used[0] ** 2)
         if self.table.weights is not None:
             kernel *= self.root[:, None]
         return centre_kernel(kernel, self.unit)
-
-    def _plain_kernel(self) -> Array:
-        raise NotImplementedError
 
     def _scaled_kernel(self, scale: Array) -> Array:
         index = np.flatnonzero(scale)
@@ -187,95 +190,12 @@ class Rows(Design):
             yield X, self.y[:, start : start + len(X)].T, weights
             start += len(X)
 
-    def transformed(self, basis: Array) -> "Dense":
+    def transformed(self, basis: Array) -> "Rows":
+        from .dense import Dense  # a subclass
+
         basis = basis * (self.norms > 0)[:, None]
         X, y = (self.apply(basis.T) / self.root).T, (self.y / self.root).T
-        X *= squared_norms(X * self.root[:, None]) > 1e-26 * self.norms**2 @ basis**2
+        rounding = 1e-26 * self.norms**2 @ basis**2  # where the columns cancel
+        X *= squared_norms(X * self.root[:, None]) > rounding
         weights = None if self.table.weights is None else self.root**2
         return Dense(Table(X, y, weights), self.intercept)
-
-
-class Dense(Rows):
-    def _as_stored(self, X: Array) -> Array:
-        return np.asarray(X, dtype=np.float64, order=None if X.flags.forc else "C")
-
-    def _shift(self, X: Array, share: Array) -> tuple[Array, Array, Array, Array]:
-        stored = self._as_stored(X)
-        mean, variance = _mean_and_variance(stored, share)
-        if is_tame(mean, variance).all():
-            return stored, np.zeros_like(mean), mean, variance
-        X = np.subtract(stored, mean, out=None if stored is X else stored)
-        return X, mean, *_mean_and_variance(X, share)
-
-    def _gather(self, index: Array) -> Array:
-        X, rows, offset = self.table.X, self.table.index, self.offset[index, None]
-        if X.flags.f_contiguous:
-            matrix = X.T.take(index, axis=0)
-            matrix = matrix if rows is None else matrix.take(rows, axis=1)
-            matrix -= offset
-        else:  # transpose in blocks that stay in the cache
-            matrix = np.empty((len(index), self.n_rows))
-            step = max(30_000 // (len(index) + 1), 16)
-            for start in range(0, self.n_rows, step):
-                part = slice(start, start + step)
-                if rows is None:
-                    block = X[part].take(index, axis=1)
-                else:
-                    block = X.take(rows[part, None] * X.shape[1] + index)
-                np.subtract(block.T, offset, out=matrix[:, part])
-        if self.table.weights is not None:
-            matrix *= self.root
-        return matrix
-
-    def columns(self, index: Array) -> DenseColumns:
-        return DenseColumns(self._gather(index))
-
-    def _apply_columns(self, coefs: Array, index: Array) -> Array:
-        return coefs @ self._gather(index)
-
-    def _plain_kernel(self) -> Array:
-        return self.table.X @ self.table.X.T
-
-    def _times_x(self, vectors: Array) -> Array:
-        if 1 < len(vectors) <= 3:  # a matrix product would first repack all of X
-            return np.array([vector @ self.table.X for vector in vectors])
-        return vectors @ self.table.X
-
-
-class Sparse(Rows):
-    def _shift(self, X: Any, share: Array) -> tuple[Any, Array, Array, Array]:
-        return shift_full_columns(X, share)
-
-    def _times_x(self, vectors: Array) -> Array:
-        if "X'" not in self._shared:
-            self._shared["X'"] = self.table.X.T
-        return np.ascontiguousarray((self._shared["X'"] @ vectors.T).T)
-
-    def _plain_kernel(self) -> Array:
-        return sparse_gram(self.table.X.T)
-
-    def _gather(self, index: Array) -> Any:
-        if "csc" not in self._shared:
-            self._shared["csc"] = self.table.X.tocsc()
-        matrix = self._shared["csc"][:, index]
-        if self.table.index is not None:
-            matrix = matrix[self.table.index]
-        if self.table.weights is not None:
-            matrix.data *= self.root[matrix.indices]
-        return matrix.T
-
-    def columns(self, index: Array) -> SparseColumns:
-        return SparseColumns(self._gather(index), self.unit)
-
-    def _apply_columns(self, coefs: Array, index: Array) -> Array:
-        shift = np.multiply.outer(coefs @ self.offset[index], self.root)
-        return coefs @ self._gather(index) - shift
-
-
-def _mean_and_variance(X: Array, share: Array) -> tuple[Array, Array]:
-    mean = share @ X
-    if share.min() == share.max():
-        squares = squared_norms(X) * share[0]
-    else:
-        squares = np.einsum("i,ij,ij->j", share, X, X)
-    return mean, np.maximum(squares - mean**2, 0.0)

@@ -1,26 +1,26 @@
 """What the three estimators share."""
 
+import math
 from collections.abc import Sequence
 from copy import copy
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-from scipy import special
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
-from sklearn.utils import Bunch, Tags, assert_all_finite, metadata_routing
+from sklearn.utils import Tags, metadata_routing
 
-from .._design import Moments, Table, design_of, folds_of_moments, split_design
+from .._design import Moments, design_of, folds_of_moments, split_design
 from .._linalg import Array
-from .._posterior import Posterior, Summary, check_size
+from .._posterior import Posterior, Summary, check_size, summarise
 from .._search import Tracker
 from . import dask_input
 from .fitting import fitted_attributes
 from .inputs import as_table, read_features, require_rows, unchanged_on_failure
 from .plan import Plan, resolve
+from .prediction import checked_quantiles, predict
 from .progress import reporting
 from .splits import make_splits
 from .streams import plan_stream
@@ -43,7 +43,7 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
     df_: Any
 
     def _keep(self, parameters: dict[str, Any]) -> None:
-        vars(self).update({k: v for k, v in parameters.items() if k != "self"})
+        self.__dict__.update({k: v for k, v in parameters.items() if k != "self"})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -68,7 +68,7 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
 
         Parameters
         ----------
-        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+        X : array-like, sparse matrix or Dask collection, (n_samples, n_features)
             The features. They are never modified.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets. Each is a regression of its own.
@@ -88,31 +88,38 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
     @with_callbacks
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         with reporting(self, X, y) as track:
-            if dask_input.is_dask(X):
-                dask_input.read_names(self, X, reset=True)
-                plan, n_folds = plan_stream(self, dask_input.count_targets(y))
-                if groups is not None:
-                    raise ValueError(
-                        "groups needs a cv splitter, which Dask cannot use."
-                    )
-                parts = dask_input.reduce_moments(X, y, sample_weight, n_folds)
-                single = (y.ndim if hasattr(y, "ndim") else np.ndim(y)) == 1
-                self._fit_moments(plan, parts, single, track)
-                return self
-            table, single = as_table(
-                read_features(self, X, reset=True), y, sample_weight
-            )
-            plan = resolve(self, table.y.shape[1], table.can_factorise)
-            self._check_rows(plan, table.n_rows)
-            if plan.needs_folds:
-                splits = make_splits(self, table, X, groups)
-                design, folds = split_design(table, self.fit_intercept, splits)
-            else:
-                few = not (plan.is_gaussian or plan.criterion or self.compute_posterior)
-                few = few and table.y.shape[1] < 3
-                design, folds = design_of(table, self.fit_intercept, not few), []
-            self._store(fitted_attributes(self, plan, design, folds, single, track))
+            fit = self._fit_dask if dask_input.is_dask(X) else self._fit_in_memory
+            fit(X, y, sample_weight, groups, track)
         return self
+
+    def _fit_in_memory(
+        self, X: Any, y: Any, weights: Any, groups: Any, track: Tracker
+    ) -> None:
+        table, single = as_table(read_features(self, X, reset=True), y, weights)
+        n_targets = table.y.shape[1]
+        plan = resolve(self, n_targets, table.can_factorise)
+        self._check_rows(plan, table.n_rows)
+        if plan.needs_folds:
+            splits = make_splits(self, table, X, groups)
+            design, folds = split_design(table, self.fit_intercept, splits)
+        else:
+            needs_all = plan.is_gaussian or plan.criterion or self.compute_posterior
+            design = design_of(
+                table, self.fit_intercept, bool(needs_all or n_targets > 2)
+            )
+            folds = []
+        self._store(fitted_attributes(self, plan, design, folds, single, track))
+
+    def _fit_dask(
+        self, X: Any, y: Any, weights: Any, groups: Any, track: Tracker
+    ) -> None:
+        dask_input.read_names(self, X, reset=True)
+        shape = dask_input.target_shape(y)
+        plan, n_folds = plan_stream(self, math.prod(shape))
+        if groups is not None:
+            raise ValueError("groups needs a cv splitter, which Dask cannot use.")
+        parts = dask_input.reduce_moments(X, y, weights, n_folds)
+        self._fit_moments(plan, parts, shape == (), track)
 
     def _fit_moments(
         self, plan: Plan, parts: Sequence[Moments], single: bool, track: Tracker
@@ -123,21 +130,20 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
 
     def _check_rows(self, plan: Plan, n_rows: int) -> None:
         require_rows(n_rows)
-        if self.compute_posterior or (
-            plan.criterion == "evidence" and not plan.is_gaussian
-        ):
+        is_approximate = plan.criterion == "evidence" and not plan.is_gaussian
+        if self.compute_posterior or is_approximate:
             check_size(n_rows, self.n_features_in_, plan.is_gaussian)
 
     def _store(self, attributes: dict[str, Any]) -> None:
         for stale in ("posterior_", "feature_groups_"):
-            vars(self).pop(stale, None)
-        vars(self).update(attributes)
+            self.__dict__.pop(stale, None)
+        self.__dict__.update(attributes)
 
     def _posterior(self, wanted: str) -> Posterior:
         self._check_fitted()
         if "posterior_" not in vars(self):
             raise ValueError(
-                f"{wanted} needs the posterior: set compute_posterior=True and fit again."
+                f"{wanted} needs the posterior: fit with compute_posterior=True."
             )
         return vars(self)["posterior_"]
 
@@ -148,7 +154,7 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
 
         Parameters
         ----------
-        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+        X : array-like, sparse matrix or Dask collection, (n_samples, n_features)
             The features. Dask input gives a lazy Dask array.
         return_std : bool, default=False
             Also return the standard deviation of a new observation about the
@@ -165,28 +171,14 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
             too; with `quantiles`, one more axis of length n_quantiles.
         """
         self._check_fitted()
-        posterior, shape = None, self.coef_.shape[:-1]
-        if quantiles is not None:
-            posterior, quantiles = (
-                self._posterior("quantiles"),
-                np.array(quantiles, float, ndmin=1),
-            )
-            if (
-                return_std
-                or quantiles.ndim > 1
-                or not ((quantiles > 0) & (quantiles < 1)).all()
-            ):
-                raise ValueError(
-                    "quantiles must be a list of numbers between 0 and 1, and cannot be "
-                    "combined with return_std."
-                )
-            shape += quantiles.shape
-        elif return_std:
-            posterior, shape = self._posterior("return_std"), (*shape, 2)
-        function = partial(_predict, self.coef_, self.intercept_, posterior, quantiles)
+        posterior = None
+        if return_std or quantiles is not None:
+            posterior = self._posterior("return_std" if return_std else "quantiles")
+        quantiles = checked_quantiles(quantiles, return_std)
+        function = partial(predict, self.coef_, self.intercept_, posterior, quantiles)
         if dask_input.is_dask(X):
             dask_input.read_names(self, X, reset=False)
-            result = dask_input.map_rows(function, X, shape)
+            result = dask_input.map_rows(function, X)
         else:
             result = function(read_features(self, X, reset=False))
         return (result[..., 0], result[..., 1]) if return_std else result
@@ -204,36 +196,12 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
         Summary
             It prints as text, displays as HTML, and has ``to_frame()``.
         """
-        posterior, k = self._posterior("summary()"), np.size(self.sigma2_)
+        posterior = self._posterior("summary()")
         default = [f"x{j}" for j in range(self.n_features_in_)]
-        names = ["intercept", *getattr(self, "feature_names_in_", default)]
-        modes = np.column_stack([np.ravel(self.intercept_), self.coef_.reshape(k, -1)])
-        facts = {
-            name: getattr(self, f"{name}_")
-            for name in ("b", "tau2")
-            if hasattr(self, name)
-        }
-        facts |= {
-            "sigma2": self.sigma2_,
-            "df": self.df_,
-            "log evidence": posterior.log_evidence,
-        }
-        sections = []
-        for i, (part, table) in enumerate(posterior._table(level)):
-            rows = slice(0 if part.level_variance else 1, None)
-            given = "the prior's scales" + (" and sigma2" if part.dof == np.inf else "")
-            sections.append(
-                Bunch(
-                    names=names[rows],
-                    table=np.column_stack([modes[i], table])[rows],
-                    facts={
-                        name: np.reshape(value, (k, -1))[i]
-                        for name, value in facts.items()
-                    },
-                    note=f"Intervals are conditional on the linear model and on {given}.",
-                )
-            )
-        return Summary(sections, level)
+        names = getattr(self, "feature_names_in_", default)
+        shown = [name for name in ("b", "tau2", "sigma2") if hasattr(self, name)]
+        facts = {name: getattr(self, f"{name}_") for name in (*shown, "df")}
+        return summarise(posterior, names, self.coef_, self.intercept_, facts, level)
 
     def to_sklearn(self) -> LinearRegression:
         """Return a plain scikit-learn model with the same predictions.
@@ -249,29 +217,3 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
             if hasattr(self, name):
                 setattr(model, name, copy(getattr(self, name)))
         return model
-
-
-def _predict(
-    coef: Array,
-    intercept: Any,
-    posterior: Posterior | None,
-    quantiles: Array | None,
-    X: Any,
-) -> Array:
-    """Return the MAP; or along a last axis the quantiles, or else the MAP and its sd."""
-    with np.errstate(invalid="ignore"):
-        if X.dtype == np.float64:
-            mode = X @ coef.T
-        else:  # a chunk at a time, so that float64 needs no copy of X
-            mode = np.concatenate(
-                [chunk.X @ coef.T for chunk in Table.unlabelled(X).chunks()]
-            )
-    mode += intercept
-    if not np.isfinite(mode).all():
-        assert_all_finite(X, input_name="X")
-    if posterior is None:
-        return mode
-    std, dof = posterior._predictive(X, coef)
-    if quantiles is None:
-        return np.stack([mode, std], axis=-1)
-    return mode[..., None] + std[..., None] * special.stdtrit(dof[..., None], quantiles)

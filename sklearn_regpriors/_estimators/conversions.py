@@ -91,6 +91,7 @@ def from_sklearn(model: Any, *, n_samples: float, sigma2: float = 1) -> MAPRegre
     ):
         check_is_fitted(model)
     alpha = np.asarray(getattr(model, "alpha_", getattr(model, "alpha", 0.0)))
+    penalties: tuple[Any, Any]
     if isinstance(model, _L1_MODELS):
         ratio = getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 1.0))
         penalties = 2 * n_samples * alpha * ratio, n_samples * alpha * (1 - ratio)
@@ -159,7 +160,7 @@ def from_glmnet(
 
 
 def _check_positive(name: str, value: Any) -> None:
-    if not (isinstance(value, Real) and 0 < value < np.inf):
+    if not (isinstance(value, Real) and 0 < float(value) < np.inf):
         raise ValueError(f"{name} must be a positive number; got {value!r}.")
 
 

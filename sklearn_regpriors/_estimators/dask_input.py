@@ -1,5 +1,6 @@
 """Dask arrays and DataFrames: moments by a tree reduction, and lazy predictions."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from .._design import Moments, cyclic_moments, merge_cyclic
-from .inputs import as_matrix, as_table
+from .inputs import as_matrix, as_table, require_target
 
 _FAN_IN = 4
 
@@ -25,13 +26,10 @@ def read_names(estimator: Any, X: Any, *, reset: bool) -> None:
     validate_data(estimator, sample, reset=reset, skip_check_array=True)
 
 
-def count_targets(y: Any) -> int:
-    if y is None:
-        raise ValueError(
-            "This estimator requires y to be passed, but the target y is None."
-        )
-    shape = y.shape if hasattr(y, "shape") else np.shape(y)
-    return 1 if len(shape) == 1 else int(shape[1])
+def target_shape(y: Any) -> tuple[int, ...]:
+    """Return the shape of one row of y."""
+    require_target(y)
+    return tuple(y.shape[1:] if hasattr(y, "shape") else np.shape(y)[1:])
 
 
 def reduce_moments(X: Any, y: Any, sample_weight: Any, n_folds: int) -> list[Moments]:
@@ -55,10 +53,12 @@ def reduce_moments(X: Any, y: Any, sample_weight: Any, n_folds: int) -> list[Mom
     return parts[0].compute()
 
 
-def map_rows(function: Callable[[Any], Any], X: Any, shape: tuple[int, ...]) -> Any:
-    """Return a Dask array of `function` of each block, with `shape` for each row."""
+def map_rows(function: Callable[[Any], Any], X: Any) -> Any:
+    """Return a Dask array of `function` of each block."""
     import dask
     import dask.array as da
+
+    shape = function(np.zeros((1, X.shape[1]))).shape[1:]
 
     def apply(block: Any) -> Any:
         return function(as_matrix(block)) if block.shape[0] else np.empty((0, *shape))
@@ -73,7 +73,7 @@ def map_rows(function: Callable[[Any], Any], X: Any, shape: tuple[int, ...]) -> 
 
 def _moments(X: Any, y: Any, weights: Any, n_folds: int) -> list[Moments]:
     if not (X.shape[0] or len(y)):
-        return [Moments.empty(X.shape[1] + count_targets(y))] * n_folds
+        return [Moments.empty(X.shape[1] + math.prod(target_shape(y)))] * n_folds
     return cyclic_moments(as_table(as_matrix(X), y, weights)[0], n_folds)
 
 

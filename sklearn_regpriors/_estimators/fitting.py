@@ -10,11 +10,13 @@ from sklearn.utils import Bunch
 
 from .._design import Design, Fold
 from .._linalg import Array, has_any
-from .._posterior import Posterior, describe
+from .._posterior import Posterior, describe, leave_basis
 from .._prior import swap_gaussian, swap_laplace
 from .._search import Estimate, Task, Tracker, estimate
 from .._solvers import Spectrum, scale_of
 from .plan import Plan
+
+_PENALTIES = {"b": ("lambda1_", swap_laplace), "tau2": ("lambda2_", swap_gaussian)}
 
 
 def make_task(
@@ -24,8 +26,8 @@ def make_task(
     folds: list[Fold],
     track: Tracker,
     target: int = 0,
-) -> tuple[Task, Array | None]:
-    """Return the task with the prior of `target`, and the basis that it is stated in."""
+) -> Task:
+    """Return the task of all targets, under the prior of `target`."""
     prior, start = plan.prior(design.spread, target), None
     if est.warm_start and np.size(getattr(est, "coef_", ())) == design.xty.size:
         start = est.coef_.reshape(design.xty.shape) - prior.anchor
@@ -48,9 +50,8 @@ def make_task(
         track,
     )
     if plan.covariance_root is None:
-        return task, None
-    basis = plan.covariance_root * prior.unit[:, None]
-    return task.transformed(basis), basis
+        return task
+    return task.transformed(plan.covariance_root * prior.unit[:, None])
 
 
 def fitted_attributes(
@@ -62,20 +63,15 @@ def fitted_attributes(
     track: Tracker,
 ) -> dict[str, Any]:
     k = len(design.yty)
-    task, basis = make_task(est, plan, design, folds, track)
+    task = make_task(est, plan, design, folds, track)
     if k == 1 or plan.b.ndim == plan.tau2.ndim == 1:
         tasks, fits = [task] * k, estimate(task)
     else:
-        tasks = [make_task(est, plan, design, folds, track, i)[0] for i in range(k)]
+        tasks = [make_task(est, plan, design, folds, track, i) for i in range(k)]
         fits = [estimate(task.select(i))[0] for i, task in enumerate(tasks)]
     warn_unless_converged(all(fit.converged for fit in fits), est.max_iter)
 
-    offsets = np.array([fit.offsets for fit in fits])
-    coef = (
-        task.prior.coefficients(offsets)
-        if basis is None
-        else plan.mean + offsets @ basis.T
-    )
+    coef = task.coefficients(np.array([fit.offsets for fit in fits]))
     sigma2 = np.array([fit.sigma2 for fit in fits])
     attributes = {
         "coef_": coef,
@@ -84,19 +80,15 @@ def fitted_attributes(
         "df_": np.array([fit.df + design.intercept for fit in fits], dtype=float),
         "search_": [fit.search for fit in fits],
     }
-    for name, penalty, swap in (
-        ("b", "lambda1", swap_laplace),
-        ("tau2", "lambda2", swap_gaussian),
-    ):
-        given = getattr(plan, name)
+    for name in ("b", "tau2"):
+        is_common = single and not plan.groups and _is_one_value(getattr(est, name, 0))
         learned = np.array([getattr(fit, name) for fit in fits]).reshape(k, -1)
-        is_common = (
-            single and plan.groups is None and _is_one_value(getattr(est, name, 0))
-        )
-        given = given[:1] if is_common else given
+        given = getattr(plan, name)[: 1 if is_common else None]
         scale = np.where(np.isnan(given), learned, given)
-        for key, value in ((name, scale), (penalty, swap(scale, sigma2[:, None]))):
-            attributes[f"{key}_"] = value[:, 0] if is_common else value
+        penalty_name, swap = _PENALTIES[name]
+        shown = (slice(None), 0 if is_common else slice(None))
+        attributes[f"{name}_"] = scale[shown]
+        attributes[penalty_name] = swap(scale, sigma2[:, None])[shown]
     if plan.groups is not None:
         attributes["feature_groups_"] = [
             _describe_groups(plan.groups, tasks[i].select(i), fit)
@@ -114,8 +106,6 @@ def fitted_attributes(
         ]
         for part, y_mean in zip(parts, design.y_mean):
             part.update(x_mean=design.x_mean, y_mean=y_mean)
-            if basis is not None:
-                _leave_basis(part, basis, plan.mean)
         attributes["posterior_"] = Posterior(parts, single)
     return attributes
 
@@ -136,18 +126,8 @@ def _first(values: Any) -> Any:
 
 def _describe_posterior(task: Task, fit: Estimate) -> Bunch:
     prior = task.prior.filled(fit.b, fit.tau2)
-    return describe(task.design, prior, fit.sigma2, task.sigma2 is None, fit.offsets)
-
-
-def _leave_basis(part: Bunch, basis: Array, prior_mean: Array) -> None:
-    """Restate a Gaussian posterior of u for ``prior_mean + basis u``."""
-    scaled, p = (basis * part.spare).T, len(basis)
-    unreached = (scaled - part.span.T @ (part.span @ scaled))[part.spare > 0]
-    part.root = np.vstack([part.root @ basis.T, unreached])
-    part.mean = prior_mean + basis @ part.mean
-    part.update(
-        spare=np.zeros(p), span=np.empty((0, p)), has_site=np.zeros(p, dtype=bool)
-    )
+    part = describe(task.design, prior, fit.sigma2, task.sigma2 is None, fit.offsets)
+    return part if task.basis is None else leave_basis(part, *task.basis)
 
 
 def _describe_groups(groups: tuple[Array, Array], task: Task, fit: Estimate) -> Bunch:
@@ -161,7 +141,7 @@ def _describe_groups(groups: tuple[Array, Array], task: Task, fit: Estimate) -> 
     # A group's variance is that of its learned members, or else the mean of all.
     learned = np.isnan(task.prior.tau2)
     counted = learned | (np.bincount(codes, learned) == 0)[codes]
-    tau2 = np.bincount(codes, np.where(counted, prior.tau2, 0)) / np.bincount(
-        codes, counted
+    tau2 = np.bincount(codes[counted], prior.tau2[counted]) / np.bincount(
+        codes[counted]
     )
     return Bunch(labels=labels, tau2=tau2, df=np.bincount(codes, df), size=size)

@@ -100,7 +100,7 @@ class IncrementalMAPRegressor(
             The fitted estimator.
         """
         with unchanged_on_failure(self):
-            vars(self).pop("_stream", None)
+            self.__dict__.pop("_stream", None)
             require_rows(self.partial_fit(X, y, sample_weight).n_samples_seen_)
             self._solve()
         return self
@@ -137,19 +137,7 @@ class IncrementalMAPRegressor(
             if stream is None:
                 parts = cyclic_moments(table, n_folds)
             else:
-                seen, single = (
-                    [Moments(*part) for part in stream["parts"]],
-                    stream["single"],
-                )
-                if n_targets != stream["n_targets"]:
-                    raise ValueError(
-                        f"y has {n_targets} targets, but earlier chunks had {stream['n_targets']}."
-                    )
-                if n_folds not in (1, len(seen)):
-                    raise ValueError(
-                        f"The estimator now needs {n_folds} cv folds, but earlier chunks were "
-                        f"kept in {len(seen)}. Call fit to start again."
-                    )
+                seen, single = _continued(stream, n_targets, n_folds), stream["single"]
                 parts = merge_cyclic(seen, cyclic_moments(table, len(seen)))
             self.n_samples_seen_ = sum(part.n_rows for part in parts)
             # Plain containers, so that a checkpoint does not depend on our layout.
@@ -195,7 +183,7 @@ class IncrementalMAPRegressor(
 
         Parameters
         ----------
-        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+        X : array-like, sparse matrix or Dask collection, (n_samples, n_features)
             The features.
         return_std : bool, default=False
             Also return the standard deviation of a new observation.
@@ -223,3 +211,17 @@ class IncrementalMAPRegressor(
             It prints as text, displays as HTML, and has ``to_frame()``.
         """
         return self._solve().summary(level)
+
+
+def _continued(stream: dict[str, Any], n_targets: int, n_folds: int) -> list[Moments]:
+    """Return the stream's moments, unless the next chunk cannot join them."""
+    if n_targets != stream["n_targets"]:
+        raise ValueError(
+            f"y has {n_targets} targets, but earlier chunks had {stream['n_targets']}."
+        )
+    if n_folds not in (1, len(stream["parts"])):
+        raise ValueError(
+            f"The estimator now needs {n_folds} cv folds, but earlier chunks were kept "
+            f"in {len(stream['parts'])}. Call fit to start again."
+        )
+    return [Moments(*part) for part in stream["parts"]]

@@ -76,10 +76,7 @@ def as_matrix(X: Any, estimator: Any = None) -> Any:
 
 def as_table(X: Any, y: Any, sample_weight: Any) -> tuple[Table, bool]:
     """Return the table of the rows with weight, and whether y is 1-D."""
-    if y is None:
-        raise ValueError(
-            "This estimator requires y to be passed, but the target y is None."
-        )
+    require_target(y)
     y = _as_floats(y, "y", X.shape[0])
     single, y = y.ndim == 1, y.reshape(len(y), -1)
     if sample_weight is None:
@@ -102,6 +99,11 @@ def as_table(X: Any, y: Any, sample_weight: Any) -> tuple[Table, bool]:
     assert_all_finite(X, input_name="X")  # no sum will see the rows without weight
     assert_all_finite(y, input_name="y")
     return Table(X, y, weights, np.flatnonzero(weights)), single
+
+
+def require_target(y: Any) -> None:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
 
 
 def require_rows(n_rows: int) -> None:

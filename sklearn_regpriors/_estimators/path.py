@@ -87,9 +87,10 @@ def map_path(
             plan = plan._replace(
                 tau2=np.ravel(fitted.tau2_) * np.ones(est.n_features_in_)
             )
-    plan = plan._replace(**{name: _varying(name, getattr(plan, name).ravel())})
+    varying = _varying(name, getattr(plan, name).ravel())
+    plan = plan._replace(b=varying) if varies_b else plan._replace(tau2=varying)
     design = design_of(table, est.fit_intercept, all_columns=True)
-    task, basis = make_task(est, plan, design, [], silent)
+    task = make_task(est, plan, design, [], silent)
     assert task.sigma2 is not None
     prior, sigma2, solver = task.prior, task.sigma2[0], task.solver()
     ray = prior.along_lambda1(sigma2) if varies_b else prior.along_lambda2(sigma2)
@@ -113,9 +114,7 @@ def map_path(
         offsets[rows], df[rows] = solution.values, solution.df
         converged &= solution.converged
     warn_unless_converged(converged, est.max_iter)
-    coefs = (
-        prior.coefficients(offsets) if basis is None else plan.mean + offsets @ basis.T
-    )
+    coefs = task.coefficients(offsets)
     return Bunch(
         scales=scales,
         lambdas=lambdas,

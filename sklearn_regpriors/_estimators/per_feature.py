@@ -82,7 +82,7 @@ def group_codes(
     ):
         raise ValueError(
             f"feature_groups must give a label for each of the {n_features} features: "
-            "as a list, a dict or Series keyed by column name, or a function of the name."
+            "as a list, a dict or Series keyed by column name, or a function."
         )
     seen: dict[Any, int] = {}
     codes = [seen.setdefault(x if x == x else None, len(seen)) for x in labels]

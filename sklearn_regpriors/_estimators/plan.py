@@ -1,6 +1,6 @@
 """Resolve an estimator's parameters into a plan, and refuse what has no meaning."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,33 +99,26 @@ def _require(holds: Any, name: str, allowed: str, value: Any) -> None:
         raise ValueError(f"{name} must be {allowed}; got {value!r:.80}.")
 
 
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int | np.integer)
+
+
 def _check_settings(est: Any) -> None:
     for name in _FLAGS:
         value = getattr(est, name)
         _require(isinstance(value, bool | np.bool_), name, "True or False", value)
-    tol, max_iter, n_jobs, cv, seed = (
-        est.tol,
-        est.max_iter,
-        est.n_jobs,
-        est.cv,
-        est.random_state,
-    )
-    _require(isinstance(tol, Real) and 0 <= tol < np.inf, "tol", "0 or more", tol)
-    is_count = isinstance(max_iter, Integral) and max_iter > 0
-    _require(is_count, "max_iter", "a positive integer", max_iter)
-    is_count = n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)
-    _require(is_count, "n_jobs", "None or an integer other than 0", n_jobs)
-    if cv is not None:
-        is_splitter = hasattr(cv, "split") or hasattr(cv, "__iter__")
-        valid = (
-            cv >= 2
-            if isinstance(cv, Integral)
-            else is_splitter and not isinstance(cv, str)
-        )
-        _require(
-            valid, "cv", "None, 2 or more folds, a splitter or a list of splits", cv
-        )
-    valid = seed is None or isinstance(seed, Integral | np.random.RandomState)
+    valid = isinstance(est.tol, float | int | np.number) and 0 <= est.tol < np.inf
+    _require(valid, "tol", "a number that is 0 or more", est.tol)
+    valid = _is_integer(est.max_iter) and est.max_iter > 0
+    _require(valid, "max_iter", "a positive integer", est.max_iter)
+    valid = est.n_jobs is None or (_is_integer(est.n_jobs) and est.n_jobs != 0)
+    _require(valid, "n_jobs", "None or an integer other than 0", est.n_jobs)
+    if (cv := est.cv) is not None:
+        can_split = hasattr(cv, "split") or hasattr(cv, "__iter__")
+        valid = cv >= 2 if _is_integer(cv) else can_split and not isinstance(cv, str)
+        _require(valid, "cv", "None, 2 or more folds, a splitter or its splits", cv)
+    seed = est.random_state
+    valid = seed is None or _is_integer(seed) or isinstance(seed, np.random.RandomState)
     _require(valid, "random_state", "None, an integer or a RandomState", seed)
 
 
@@ -231,7 +224,7 @@ def _covariance_root(
     if is_bounded or est.feature_groups is not None or varies:
         raise ValueError(
             "prior_covariance cannot be combined with bounds, feature_groups, or a "
-            "per-feature tau2 or relative_scale. Put each feature's scale into the matrix."
+            "per-feature tau2 or relative_scale. Put each scale into the matrix."
         )
     if has_any(np.isinf(tau2)) or np.isinf(relative_scale[0]):
         raise ValueError(

@@ -61,7 +61,7 @@ def _locate(splits: Iterable[Any], position: Array) -> list[tuple[Array, Array]]
 
 
 def _shuffled_folds(n: int, random_state: Any) -> list[tuple[Array, Array]]:
-    """Return the folds of a shuffled KFold, which itself costs more than a small fit."""
+    """Return the folds of a shuffled KFold, without its cost of validation."""
     k = min(N_FOLDS, n)
     if k < 2:
         return []

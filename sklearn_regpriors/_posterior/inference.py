@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._design import Design
-from .._linalg import Array
+from .._linalg import Array, count
 from .._solvers import Box, Factor, Penalty, factorise
 from .tilted import Tilted
 
@@ -85,7 +85,7 @@ def infer(
     misfit = design.rss(mean[None])[0] + l2 @ mean**2
     log_evidence = (
         log_evidence_offset(design)
-        + (np.count_nonzero(free) - design.dof) / 2 * np.log(2 * np.pi * sigma2)
+        + (count(free) - design.dof) / 2 * np.log(2 * np.pi * sigma2)
         - (factor.log_det + misfit / sigma2) / 2
         + (goal.log_mass - np.log(2 * np.pi * variance) / 2).sum()
         - prior_density(penalty, box, sigma2)[1].moments().log_mass.sum()

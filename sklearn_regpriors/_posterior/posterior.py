@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
 from .._design import Design, Table
-from .._linalg import Array, squared_norms
+from .._linalg import Array, count, squared_norms
 from .._prior import Prior
 from .._solvers import Factor
 from .inference import infer, prior_density
@@ -30,7 +30,7 @@ def describe(
     exact, dof = not result.has_site.any(), np.inf
     if exact and is_learned:
         proper = prior_density(penalty, prior.box, sigma2)[0]
-        dof = design.dof - np.count_nonzero(prior.box.free & ~proper)
+        dof = design.dof - count(prior.box.free & ~proper)
     if is_learned and min(dof, design.dof) < 1:
         raise ValueError(
             "The posterior is improper: no row is left over to learn sigma2 from. "
@@ -54,6 +54,16 @@ def describe(
         noise_variance=sigma2 * design.n_rows / design.weight,
         level_variance=design.intercept * sigma2 / design.weight,
     )
+
+
+def leave_basis(part: Bunch, basis: Array, prior_mean: Array) -> Bunch:
+    """Restate a Gaussian posterior of u for ``prior_mean + basis u``."""
+    scaled, p = (basis * part.spare).T, len(basis)
+    unreached = (scaled - part.span.T @ (part.span @ scaled))[part.spare > 0]
+    part.root = np.vstack([part.root @ basis.T, unreached])
+    part.mean, part.has_site = prior_mean + basis @ part.mean, np.zeros(p, dtype=bool)
+    part.spare, part.span = np.zeros(p), np.empty((0, p))
+    return part
 
 
 class Posterior:
@@ -185,10 +195,10 @@ class Posterior:
                 np.column_stack([mean, std, np.vstack([first, interval]), positive]),
             )
 
-    def _predictive(self, X: Any, coef: Array) -> tuple[Array, Array]:
+    def _predictive(self, table: Table, coef: Array) -> tuple[Array, Array]:
         """Return the root mean square error of the MAP's predictions, and its dof."""
         stds = []
-        for chunk in Table.unlabelled(X).chunks():
+        for chunk in table.chunks():
             variances = []
             for t, mode in zip(self._targets, np.atleast_2d(coef)):
                 rows = chunk.X - t.x_mean
@@ -221,7 +231,7 @@ def _variance_along(t: Bunch, rows: Array) -> Array:
 def _distributions(t: Bunch) -> Iterator[tuple[int, Array, Array]]:
     tables = Tilted(*t.tilted).distributions()
     for j, (values, below) in zip(np.flatnonzero(t.has_site), tables):
-        yield j, t.anchor[j] + values, below
+        yield int(j), t.anchor[j] + values, below
 
 
 def _to_marginals(t: Bunch, gaussian: Array) -> Array:

@@ -1,10 +1,14 @@
 """The table that `summary` returns."""
 
+from collections.abc import Iterable
 from html import escape
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
+
+from .._linalg import Array
+from .posterior import Posterior
 
 COLUMNS = ("map", "mean", "sd", "lower", "upper", "p_positive")
 _MAX_ROWS = 200
@@ -54,7 +58,7 @@ class Summary:
             part.note,
         ]
         if len(shown) > _MAX_ROWS:
-            strength = abs(values[:, 1]) / np.maximum(values[:, 2], 1e-150)
+            strength = abs(values[:, :2]).max(axis=1) / np.maximum(values[:, 2], 1e-150)
             shown = np.sort(np.argsort(-strength)[:_MAX_ROWS])
             lines.insert(
                 0, f"The {_MAX_ROWS} clearest of {len(values)} rows; see to_frame()."
@@ -93,6 +97,32 @@ class Summary:
             )
         # MathJax would read a pair of dollar signs in a name as a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
+
+
+def summarise(
+    posterior: Posterior,
+    names: Iterable[str],
+    coef: Array,
+    intercept: Any,
+    facts: dict[str, Any],
+    level: float,
+) -> Summary:
+    """Return the summary. Each of the `facts` has a leading axis for a 2-D y."""
+    k, labels = np.size(intercept), ["intercept", *names]
+    modes = np.column_stack([np.ravel(intercept), coef.reshape(k, -1)])
+    facts = facts | {"log evidence": posterior.log_evidence}
+    sections = []
+    for i, (part, table) in enumerate(posterior._table(level)):
+        rows = slice(0 if part.level_variance else 1, None)  # with an intercept or not
+        given = "the prior's scales" + (" and sigma2" if part.dof == np.inf else "")
+        section = Bunch(
+            names=labels[rows],
+            table=np.column_stack([modes[i], table])[rows],
+            facts={name: np.reshape(fact, (k, -1))[i] for name, fact in facts.items()},
+            note=f"Intervals are conditional on the linear model and on {given}.",
+        )
+        sections.append(section)
+    return Summary(sections, level)
 
 
 def _fact(value: Any) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize
 
-from .._linalg import Array
+from .._linalg import Array, count
 from .._posterior import infer, prior_density
 from .._prior import swap_gaussian, swap_laplace
 from .._solvers import Penalty, Spectrum, scale_of
@@ -59,7 +59,7 @@ def by_approximate_evidence(task: Task) -> Estimate:
 
 
 def _start(task: Task) -> tuple[Array, Array]:
-    """Return the logs at the best Gaussian prior of the same shape, and their limits."""
+    """Return the logs at the best Gaussian prior of this shape, and their limits."""
     design = task.design
     l1, l2 = task.prior.relaxed().penalty(0, 2, 1)
     scale = scale_of(design, np.where(l2 > 0, l2, l1**2), task.prior.box.free)
@@ -77,7 +77,7 @@ def _start(task: Task) -> tuple[Array, Array]:
 
 
 class _Evidence:
-    """The log evidence and its gradient, each run starting from the last one's sites."""
+    """The log evidence and its gradient. Each run starts from the last one's sites."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -95,7 +95,7 @@ class _Evidence:
         # At a fixed point, each derivative is a difference of expectations.
         unit_variance, total = result.factor.diagonal(), penalty.l2.copy()
         total[result.has_site] += result.sites[0]
-        df = np.count_nonzero(prior.box.free) - total @ unit_variance
+        df = count(prior.box.free) - total @ unit_variance
         by_noise = (design.rss(result.mean[None])[0] / sigma2 + df - design.dof) / 2
         size, square = np.zeros(len(total)), result.mean**2 + sigma2 * unit_variance
         size[result.has_site] = result.tilted.moments().mean_abs

@@ -1,4 +1,4 @@
-"""Scales by cross-validation, for L1 priors, bounds, and data too large to factorise."""
+"""Scales by cross-validation, for L1 priors, bounds and very large data."""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from .._linalg import Array
 from .._prior import Prior, swap_gaussian, swap_laplace
 from .._solvers import Ray, Solution, Spectrum
 from .grid import Curve, Grid, lambda1_grid, lambda2_grid
-from .held_out import KFoldError
+from .k_fold import KFoldError
 from .task import Estimate, Task, residual_variance, search_record
 
 _RIDGE_SHARES = (1 / 64, 1 / 16, 1 / 4, 1 / 2)  # of the best pure ridge's λ2
@@ -102,8 +102,8 @@ class _Search:
         lines, least = [], min(lasso.least, ridge.least)
         for share in _RIDGE_SHARES if from_lasso else _RIDGE_SHARES[::-1]:
             ray = prior.along_lambda1(sigma2, share * lambda2)
-            grid = Grid(lambda1 * _MIXED_STEPS, 0.0, True)
-            curve = self.folds.along("elastic net", ray, grid, _has_turned)
+            grid = Grid(lambda1 * _MIXED_STEPS, 0.0, "local")
+            curve = self.folds.along("elastic net", ray, grid)
             lines.append(
                 Line(ray, curve, curve.ts, np.full(len(curve.ts), share * lambda2))
             )
@@ -142,11 +142,3 @@ class _Search:
         return float(
             residual_variance(design, design.rss(fit.values), fit.df)[0]
         ), picked
-
-
-def _has_turned(curve: Curve) -> int | None:
-    """Stop two points past the least error so far."""
-    best = np.minimum.accumulate(curve.error)
-    stale = np.append((best[2:] >= best[:-2]) & (curve.error[2:] > best[2:]), False)
-    stale[len(_MIXED_STEPS) - 3 :] = len(best) >= len(_MIXED_STEPS)
-    return int(stale.argmax()) + 3 if stale.any() else None

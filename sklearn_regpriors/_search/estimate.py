@@ -5,26 +5,34 @@ import numpy as np
 from .approximate_evidence import by_approximate_evidence
 from .cross_validation import by_cross_validation
 from .gaussian import by_factorisation
+from .groups import by_group
+from .partly_given import beside_given_scales
 from .task import Estimate, Task
 
 
 def estimate(task: Task) -> list[Estimate]:
     """Return each target's scales, noise variance and MAP."""
-    prior, targets = task.prior, range(len(task.design.yty))
+    prior = task.prior
     if task.sigma2 is not None and not (prior.learns_b or prior.learns_tau2):
         return _at_given_scales(task)
     if not task.by_evidence:
         return by_cross_validation(task)
-    if prior.is_gaussian:
+    if not prior.is_gaussian:
+        learn = by_approximate_evidence
+    elif prior.learns_tau2 and task.groups is not None:
+        learn = by_group
+    elif prior.learns_tau2 and prior.gives_tau2:
+        learn = beside_given_scales
+    else:
         return by_factorisation(task)
-    return [by_approximate_evidence(task.select(target)) for target in targets]
+    return list(map(learn, task.each_target()))
 
 
 def _at_given_scales(task: Task) -> list[Estimate]:
     assert task.sigma2 is not None
     sigma2 = task.sigma2[0]
     if len(task.sigma2) > 1 and np.ptp(task.sigma2):
-        return [_at_given_scales(task.select(i))[0] for i in range(len(task.sigma2))]
+        return [_at_given_scales(one)[0] for one in task.each_target()]
     fit = task.solver().solve(task.prior.penalty(sigma2))
     assert fit.df is not None
     return [

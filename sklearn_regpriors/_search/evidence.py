@@ -1,6 +1,6 @@
 """The exact evidence of a Gaussian prior along λ2, and its global maximum."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,15 +52,11 @@ def _count_observations(spectrum: Spectrum) -> int:
     they do not count.
     """
     design, rank = spectrum.design, len(spectrum.values) + spectrum.n_flat
-    count, n_columns = design.dof, np.count_nonzero(spectrum.scale)
-    if (
-        rank < count
-        and (spectrum.rest <= 1e-10 * design.yty).all()
-        and len(spectrum.values)
-    ):
-        table = design.table
+    count, table = design.dof, design.table
+    if spectrum.n_flat < rank < count and (spectrum.rest <= 1e-10 * design.yty).all():
         distinct = design.n_rows if table is None else table.count_distinct_rows()
-        if n_columns >= count or rank >= distinct - design.intercept:
+        is_wide = np.count_nonzero(spectrum.scale) >= count
+        if is_wide or rank >= distinct - design.intercept:
             count = rank
     return count - spectrum.n_flat
 
@@ -73,13 +69,14 @@ class _Evidence:
         self.spare = self.count - len(self.values)  # observations of pure noise
         self.floor = design.noise_floor
         self.z2 = spectrum.z**2 + 1e-250
-        self.rest = np.maximum(spectrum.rest, self.spare * self.floor) * (
-            self.spare > 0
-        )
+        rest = np.maximum(spectrum.rest, self.spare * self.floor)
+        self.rest = rest if self.spare else 0 * rest
         self.offset = log_evidence_offset(design) - spectrum.flat_log_det / 2
 
     def _grid(self) -> Array:
         """Return falling log λ2, past every place where the maximum could be."""
+        if self.tied and self.sigma2 is not None:
+            return np.log(self.sigma2)
         top, bottom = 1e6 * self.values.max(), _FLOOR * self.values.min()
         noise = self.sigma2
         if noise is None and self.spare:
@@ -90,12 +87,10 @@ class _Evidence:
             least = _FLOOR * total / self.count if noise is None else noise / 2
             bottom = min(bottom, least.min())
         elif noise is not None:
-            bottom = min(
-                bottom, 1e-2 * (noise / (self.z2 / self.values).max(axis=1)).min()
-            )
-        return np.log(top) - _STEP * np.arange(
-            int((np.log(top) - np.log(bottom)) / _STEP + 1.5)
-        )
+            signal = (self.z2 / self.values).max(axis=1)
+            bottom = min(bottom, 1e-2 * (noise / signal).min())
+        start, end = np.log([top, bottom])
+        return start - _STEP * np.arange(int((start - end) / _STEP + 1.5))
 
     def _terms(
         self, lam: Array, targets: Array | None
@@ -121,37 +116,18 @@ class _Evidence:
         sigma2 = lam + 0 * misfit if self.tied else misfit / self.count
         return left, misfit, sigma2, self.spare + unused - (rest + rss) / sigma2
 
-    def _log_evidence(self, log_det: Array, misfit: Array, sigma2: Array) -> Array:
+    def _log_evidence(self, log_det: Any, misfit: Array, sigma2: Array) -> Array:
         spread = self.count * np.log(2 * np.pi * sigma2)
         return self.offset - (spread + log_det + misfit / sigma2) / 2
 
-    def maximise(self) -> Peak:
-        k = len(self.rest)
-        if not len(self.values):  # nothing to shrink
-            noise = np.maximum(self.rest / max(self.count, 1), self.floor)
-            sigma2 = noise if self.sigma2 is None else self.sigma2
-            score = self._log_evidence(np.zeros(k), self.rest, sigma2)
-            return Peak(
-                self.spectrum,
-                np.ones(k),
-                sigma2,
-                score,
-                np.ones(1),
-                sigma2[None],
-                score[None],
-            )
-        logs = (
-            np.log(self.sigma2)
-            if self.tied and self.sigma2 is not None
-            else self._grid()
-        )
-        grid = np.exp(logs)
-        left, misfit, sigma2s, slopes = self._terms(grid, None)
-        curve = self._log_evidence(-np.log(left).sum(axis=1)[:, None], misfit, sigma2s)
+    def _local_maxima(self, logs: Array, slopes: Array) -> tuple[Array, Array]:
+        """Return log λ2 and the target of each maximum, the ends of the grid included.
 
-        # The slope, unlike the value, still has digits on a plateau.
-        rising = slopes > 1e-13 * self.count * (grid[:, None] > self.values.min())
-        cell, targets = np.nonzero(rising[:-1] & ~rising[1:])
+        They are found from the slope, which unlike the value has digits on a plateau.
+        """
+        rounding = 1e-13 * self.count * (logs[:, None] > np.log(self.values.min()))
+        rising = slopes > rounding
+        cell, targets = (rising[:-1] & ~rising[1:]).nonzero()
         high, low = slopes[cell, targets], slopes[cell + 1, targets]
         ceiling, floor = logs[cell], logs[cell + 1]
         x = ceiling - _STEP * high / np.maximum(high - low, high)
@@ -161,17 +137,30 @@ class _Evidence:
             x, previous = np.minimum(np.maximum(x - step, floor), ceiling), x
             if not has_any(abs(x - previous) > 1e-6):
                 break
+        at_top, at_floor = (~rising[0]).nonzero()[0], rising[-1].nonzero()[0]
+        places = [logs[:1].repeat(len(at_top)), x, logs[-1:].repeat(len(at_floor))]
+        return np.concatenate(places), np.concatenate([at_top, targets, at_floor])
 
-        at_top, at_floor = np.flatnonzero(~rising[0]), np.flatnonzero(rising[-1])
-        targets = np.concatenate([at_top, targets, at_floor])
-        lam = np.exp(np.concatenate([0 * at_top + logs[0], x, 0 * at_floor + logs[-1]]))
+    def _without_shrinkage(self) -> Peak:
+        noise = np.maximum(self.rest / max(self.count, 1), self.floor)
+        sigma2 = noise if self.sigma2 is None else self.sigma2
+        score, ones = self._log_evidence(0, self.rest, sigma2), np.ones(len(sigma2))
+        return Peak(
+            self.spectrum, ones, sigma2, score, ones[:1], sigma2[None], score[None]
+        )
+
+    def maximise(self) -> Peak:
+        if not len(self.values):
+            return self._without_shrinkage()
+        logs = self._grid()
+        grid = np.exp(logs)
+        left, misfit, sigma2s, slopes = self._terms(grid, None)
+        curve = self._log_evidence(-np.log(left).sum(axis=1)[:, None], misfit, sigma2s)
+        places, targets = self._local_maxima(logs, slopes)
+        lam = np.exp(places)
         left, misfit, sigma2, _ = self._terms(lam, targets)
         score = self._log_evidence(-np.log(left).sum(axis=1), misfit, sigma2)
         order = np.lexsort((-score, targets))  # stable, so ties go to the stronger
-        best = order[targets[order].searchsorted(np.arange(k))]
-        sigma2 = (
-            sigma2[best]
-            if self.sigma2 is not None
-            else np.maximum(sigma2[best], self.floor)
-        )
+        best = order[targets[order].searchsorted(np.arange(len(self.rest)))]
+        sigma2 = np.maximum(sigma2[best], self.floor if self.sigma2 is None else 0)
         return Peak(self.spectrum, lam[best], sigma2, score[best], grid, sigma2s, curve)

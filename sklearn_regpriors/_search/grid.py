@@ -1,12 +1,14 @@
 """The penalties to try, which follow the data's units, and when to stop trying."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .._design import Design
 from .._linalg import Array
 from .._solvers import Ray, Solver
+from .task import Task
 
 _TAIL = 10 ** (-np.arange(1, 15) / 2)
 
@@ -35,7 +37,7 @@ class Grid(NamedTuple):
 
     main: Array
     weak_column: float  # the norm over the weight of the columns that act last
-    is_l1: bool
+    kind: Literal["l1", "l2", "local"]  # "local" is a short walk near a known optimum
 
     @property
     def tail(self) -> Array:
@@ -48,8 +50,12 @@ class Grid(NamedTuple):
         """
         ts, error, _, filled = curve
         best = np.minimum.accumulate(error)
+        if self.kind == "local":
+            done = np.arange(len(ts)) >= len(self.main) - 1
+            done[2:] |= (best[2:] >= best[:-2]) & (error[2:] > best[2:])
+            return int(done.argmax()) + 1 if done.any() else None
         # Large columns make a plateau, so wait until small ones have had a chance.
-        if self.is_l1:
+        if self.kind == "l1":
             noise = np.sqrt(best * (design.weight / design.n_rows))
             ripe = ts <= 5 * noise * self.weak_column
         else:
@@ -62,6 +68,27 @@ class Grid(NamedTuple):
         last = len(self.main) - 1
         done[last:] |= error[last:] >= best[last - 1 : -1] * (1 - 1e-4)
         return int(done.argmax()) + 1 if done.any() else None
+
+
+def walk(
+    task: Task,
+    name: str,
+    grid: Grid,
+    batch: int,
+    evaluate: Callable[[Array], Curve],
+) -> Curve:
+    """Evaluate the grid in batches, until the error has clearly turned."""
+    steps = [grid.main[i : i + batch] for i in range(0, len(grid.main), batch)]
+    steps += [grid.tail[i : i + batch] for i in range(0, len(grid.tail), batch)]
+    parts = []
+    with task.track(name, len(steps)) as step_done:
+        for ts in steps:
+            parts.append(evaluate(ts))
+            curve = Curve(*map(np.concatenate, zip(*parts)))
+            count = grid.stop(curve, task.design)
+            if step_done() or count:
+                break
+    return Curve(*(field[:count] for field in curve))
 
 
 def _steps(top: float, bottom: float, per_decade: int) -> Array:
@@ -84,14 +111,14 @@ def lambda1_grid(solver: Solver, ray: Ray) -> Grid:
     used = (weights > 0) & (design.norms > 0)
     sizes = design.norms[used] / weights[used]
     if not len(sizes) or not design.yty[0]:
-        return Grid(np.array([1.0, 0.5]), 1.0, True)
+        return Grid(np.array([1.0, 0.5]), 1.0, "l1")
     entries, unit = solver.entry(ray), np.sqrt(design.yty[0]) * sizes
     entries = entries[entries > 1e-12 * unit]
     if not len(entries):  # the bounds or the other features leave nothing to gain
         entries = unit
     top, weak = entries.max(), _weakest(design, sizes)
     bottom = min(1e-4 * top, 1e-3 * _median(entries), 1e-3 * top * weak / sizes.max())
-    return Grid(_steps(top, bottom, 16), weak, True)
+    return Grid(_steps(top, bottom, 16), weak, "l1")
 
 
 def lambda2_grid(design: Design, ray: Ray) -> Grid:
@@ -99,7 +126,7 @@ def lambda2_grid(design: Design, ray: Ray) -> Grid:
     squares, weights = design.norms**2, ray.slope.l2
     used = (weights > 0) & (squares > 0)
     if not used.any():
-        return Grid(np.array([1.0, 0.5]), 1.0, False)
+        return Grid(np.array([1.0, 0.5]), 1.0, "l2")
     sizes = squares[used] / weights[used]
     total, weak = sizes.sum(), _weakest(design, sizes)
     if design.can_factorise:
@@ -107,4 +134,4 @@ def lambda2_grid(design: Design, ray: Ray) -> Grid:
     else:  # each point is an iterative solve
         top = 1e3 * max(total / min(len(sizes), design.n_rows), sizes.max() / 100)
         main = _steps(top, 1e-2 * weak, 4)
-    return Grid(main, weak * max(len(sizes) / design.n_rows, 1), False)
+    return Grid(main, weak * max(len(sizes) / design.n_rows, 1), "l2")

@@ -1,6 +1,6 @@
 """What a search is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeAlias
 
@@ -33,6 +33,7 @@ class Task(NamedTuple):
     n_jobs: int | None
     start: Array | None
     track: Tracker
+    basis: tuple[Array, Array] | None = None  # B and m, where coef = m + B u
 
     def select(self, target: int) -> "Task":
         one = slice(target, target + 1)
@@ -43,8 +44,11 @@ class Task(NamedTuple):
             start=None if self.start is None else self.start[one],
         )
 
+    def each_target(self) -> Iterator["Task"]:
+        return map(self.select, range(len(self.design.yty)))
+
     def transformed(self, basis: Array) -> "Task":
-        """Return the task for u, where ``coef = basis u`` and u has a plain prior."""
+        """Return the task for u, with a plain prior, in ``coef = mean + basis u``."""
         ones = np.ones(basis.shape[1])
         flat = np.inf * ones
         return self._replace(
@@ -52,7 +56,14 @@ class Task(NamedTuple):
             folds=[fold.transformed(basis) for fold in self.folds],
             prior=Prior(flat, self.prior.tau2[0] * ones, ones, 0 * ones, (-flat, flat)),
             start=None,
+            basis=(basis, self.prior.mean),
         )
+
+    def coefficients(self, offsets: Array) -> Array:
+        """Turn the solvers' results into the user's coefficients."""
+        if self.basis is None:
+            return self.prior.coefficients(offsets)
+        return self.basis[1] + offsets @ self.basis[0].T
 
     def solver(self) -> Solver:
         solver = Solver(self.design, self.prior.box, self.tol, self.max_iter)
@@ -72,7 +83,6 @@ class Estimate(NamedTuple):
     search: Bunch | None = None
     n_iter: int = 1
     converged: bool = True
-    group_df: Array | None = None
 
 
 def search_record(

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from .._design import Design, Rows
-from .._linalg import Array, has_any
+from .._linalg import Array, count, has_any
 from .inner import EXACT, ROUGH, InnerSolver, Outcome
 from .problem import Box, Penalty, Ray, Solution, concatenate
 from .working_set import WorkingSet
@@ -143,7 +143,7 @@ class ElasticNet:
         idle = (resting & (score[work.index] < _LIKELY - 0.05)).nonzero()[0]
         score[work.index] = 0
         new, p = (score > _LIKELY).nonzero()[0], design.n_features
-        support, violators = len(work) - np.count_nonzero(resting), len(new)
+        support, violators = len(work) - count(resting), len(new)
         room = max(int(1.5 * np.sqrt(p)) + 8, support)
         if len(new) > room:
             new = np.sort(new[np.argpartition(score[new], -room)[-room:]])
@@ -157,4 +157,4 @@ class ElasticNet:
             idle = idle[:0]
         if len(new):
             work.add(new, idle)
-        return float(score.max()), bool(np.count_nonzero(score > 1) > 0.1 * support)
+        return float(score.max()), bool(count(score > 1) > 0.1 * support)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._design import Rows
-from .._linalg import Array, has_any
+from .._linalg import Array, count, has_any
+from .descent import MIN_SWEEPS, descend
 from .dual import dual_newton
 from .problem import Box, Penalty
 from .working_set import WorkingSet
@@ -18,10 +19,8 @@ from .working_set import WorkingSet
 EXACT = 1e-10  # the tolerance of the active set, where a tight one is free
 ROUGH = 3e-2  # a tolerance that only guides the working set, and need not be met
 _MAX_SPARSE_FACTOR = 5000
-_MIN_SWEEPS = 30  # descent is tried where the exact method costs this many sweeps
 _ALWAYS_EXACT = 5e5  # entries of X
 _SWEEPS_AN_ITERATION = 10
-_WORK_BETWEEN_INTERRUPTS = 5e8
 
 
 class Outcome(NamedTuple):
@@ -36,7 +35,7 @@ class InnerSolver:
     def __init__(self, work: WorkingSet, box: Box, max_iter: int) -> None:
         self.work, self.box, self.max_iter = work, box, max_iter
         self._y_norm = float(np.sqrt(work.design.yty[0]))
-        self._factored_for: tuple[Array, bool] | None = None
+        self._factored_l2, self._tracked = np.empty(0), False
         self._stalled_after = 0.0  # the most sweeps that have proved too few
 
     def solve(
@@ -68,9 +67,8 @@ class InnerSolver:
         # In multiply-adds of a plain loop, of which BLAS does several at once.
         product = length * size**2 / 12
         if design.is_sparse:
-            product = (
-                min(product, 30 * columns.n_entries**2 / length) + 20 * size**2 + 2e6
-            )
+            product = min(product, 30 * columns.n_entries**2 / length)
+            product += 20 * size**2 + 2e6
         if by_dual:
             return (2 * product + n**3 / 4) / columns.sweep_cost
         cost = product + min(m, 1.3 * n) ** 3 / 12
@@ -82,62 +80,28 @@ class InnerSolver:
         """Return the iterations and convergence, or None for the active set's turn."""
         work, design = self.work, self.work.design
         assert isinstance(design, Rows)
-        by_dual = np.count_nonzero(work.coef) > max(1.5 * design.n_rows, 150)
+        by_dual = count(work.coef) > max(1.5 * design.n_rows, 150)
         budget = self._budget(by_dual, n_steps)
-        worthwhile = budget >= max(_MIN_SWEEPS, 4 * self._stalled_after * (tol < ROUGH))
+        worthwhile = budget >= max(MIN_SWEEPS, 4 * self._stalled_after * (tol < ROUGH))
         if not (worthwhile or by_dual):
             return None
         work.forget_factor()
-        size = self._y_norm * design.norms[work.index]
+        size = self._y_norm * design.norms[work.index] + 1e-280
         slack = tol * np.where(penalty.l1 > 0, penalty.l1, 1e-4 * size) + 1e-12 * size
+        problem = (work.columns, design.y[0], penalty, box, slack, work.coef)
         if worthwhile:
             limit = self.max_iter * _SWEEPS_AN_ITERATION
-            most = _MIN_SWEEPS if tol == ROUGH else int(min(budget, limit))
-            sweeps, converged = self._descend(penalty, box, slack, most, budget < limit)
+            most = min(MIN_SWEEPS, limit) if tol == ROUGH else int(min(budget, limit))
+            sweeps, converged = descend(*problem, most, may_give_up=budget < limit)
             converged |= tol == ROUGH
             if converged or sweeps == limit:
                 return -(-sweeps // _SWEEPS_AN_ITERATION), converged
             self._stalled_after = max(self._stalled_after, budget)
         if by_dual:
-            problem = (work.columns, design.y[0], penalty, box, slack, work.coef)
             steps, converged = dual_newton(*problem, min(self.max_iter, 200))
             if converged or steps == self.max_iter:
                 return steps, converged
         return None
-
-    def _descend(
-        self,
-        penalty: Penalty,
-        box: Box,
-        slack: Array,
-        max_sweeps: int,
-        may_give_up: bool,
-    ) -> tuple[int, bool]:
-        from .kernels import MEMORY, descend
-
-        design, columns, coef = self.work.design, self.work.columns, self.work.coef
-        assert isinstance(design, Rows)
-        data, indices, *rest = columns.storage()
-        problem = (columns.squares(), *penalty, *box, slack + 1e-300)
-        state = np.concatenate([coef, design.y[0] - columns.apply(coef)])
-        shapes = (MEMORY, len(state)), (MEMORY, len(coef)), (2 * MEMORY + 1, MEMORY)
-        history = tuple(map(np.empty, shapes))
-        at_once = min(
-            int(_WORK_BETWEEN_INTERRUPTS / columns.sweep_cost), max_sweeps // 8
-        )
-        sweeps, worst, hopeless = 0, np.inf, False
-        while sweeps < max_sweeps and worst > 1 and not hopeless:
-            count, before = min(max(at_once, _MIN_SWEEPS), max_sweeps - sweeps), worst
-            count, worst = descend(
-                (data, *rest), indices, problem, state, history, count
-            )
-            sweeps += count
-            if may_give_up and worst > 1:  # at this rate, would the sweeps run out?
-                hopeless = before < np.inf and np.log(worst) * count > np.log(
-                    before / worst
-                ) * (max_sweeps - sweeps)
-        coef[:] = state[: len(coef)]
-        return sweeps, worst <= 1
 
     def _active_set(
         self, l1s: Array, l2: Array, box: Box, tol: float, with_df: bool
@@ -145,30 +109,23 @@ class InnerSolver:
         from .kernels import active_set
 
         work, design, index = self.work, self.work.design, self.work.index
-        has_l2, last = has_any(l2), self._factored_for
+        has_l2 = has_any(l2)
         track = with_df and has_l2
-        if last and (
-            track > last[1] or not (l2 is last[0] or np.array_equal(l2, last[0]))
-        ):
+        if track:  # a pivot that is mostly rounding would spoil the running sum
+            track = not has_any((l2 > 0) & (l2 < 1e-7 * design.norms**2))
+        is_same = l2 is self._factored_l2 or np.array_equal(l2, self._factored_l2)
+        if not is_same or (track and not self._tracked):
             work.forget_factor()
-        self._factored_for = l2, track
+        self._factored_l2, self._tracked = l2, track
         # Without l2, the free columns stay independent, so the rows bound their number.
         work.reserve_factor(
             min(len(work), len(work) if has_l2 else design.n_rows + 8) + 2
         )
         data = (work.gram(), design.xty[0][index], design.norms[index], self._y_norm)
-        state = (
-            work.coef,
-            work.sign,
-            work.factor,
-            work.order,
-            work.n_free,
-            work.shrunk,
-        )
         options = (tol, self.max_iter, track)
         coefs, df = out = np.empty(l1s.shape), np.empty(len(l1s))
         work.n_free, work.shrunk, rounds = active_set(
-            data, l1s, l2[index], tuple(box), state, options, out
+            data, l1s, l2[index], tuple(box), work.state, options, out
         )
         if has_l2 and not track:
             df[:] = np.nan

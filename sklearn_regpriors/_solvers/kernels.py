@@ -26,15 +26,10 @@ def _kernel(function: Callable[..., Any]) -> Any:
         return _compile(function)
 
 
-def _compile(function: Callable[..., Any], **options: bool) -> Any:
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
     # These fastmath flags, unlike the others, keep comparisons with inf valid.
-    return njit(
-        fastmath={"reassoc", "contract", "nsz"},
-        nogil=True,
-        error_model="numpy",
-        no_cfunc_wrapper=True,
-        **options,
-    )(function)
+    options |= {"fastmath": {"reassoc", "contract", "nsz"}, "no_cfunc_wrapper": True}
+    return njit(nogil=True, error_model="numpy", **options)(function)
 
 
 @_helper
@@ -312,7 +307,7 @@ def _extrapolate(
 
 
 @_kernel
-def descend(
+def sweep(
     storage: Any,
     indices: Array | None,
     problem: Any,
@@ -330,8 +325,8 @@ def descend(
     results, moves, overlaps = history
     m, count, best, worst = len(mass), 0, np.inf, 0.0
     residual = state[m:]
-    for sweep in range(max_sweeps):
-        is_full = worst <= 1 or sweep % 6 == 0  # the other sweeps skip the zeros
+    for done in range(max_sweeps):
+        is_full = worst <= 1 or done % 6 == 0  # the other sweeps skip the zeros
         slot, objective, worst = count % MEMORY, 0.0, 0.0
         shift = 0.0  # the true residual is residual + shift * unit
         for j in range(m):
@@ -369,11 +364,11 @@ def descend(
             count, worst = 0, 2.0
             continue
         if worst <= 1 and is_full:
-            return sweep + 1, worst
+            return done + 1, worst
         best, count = objective, count + 1
         for j in range(len(state)):
             results[slot, j] = state[j]
-        if sweep + 1 < max_sweeps:
+        if done + 1 < max_sweeps:
             kept = count if count < MEMORY else MEMORY
             _extrapolate(results, moves, overlaps, slot, kept, state)
     return max_sweeps, worst + 1

@@ -1,9 +1,9 @@
-"""Ridge predictions for every penalty from one iteration, for data too large to factorise."""
+"""Held-out error of ridge at every penalty, for data too large to factorise."""
 
 import numpy as np
 from scipy import linalg
 
-from .._design import Rows
+from .._design import Design, Rows
 from .._linalg import Array
 
 _EXCESS = 1e-4  # of the objective: enough to rank penalties
@@ -17,7 +17,8 @@ class Krylov:
     solve. Only the held-out rows' image of each direction is kept.
     """
 
-    def __init__(self, train: Rows, test: Rows, scale: Array) -> None:
+    def __init__(self, train: Design, test: Design, scale: Array) -> None:
+        assert isinstance(train, Rows) and isinstance(test, Rows)
         self._train, self._test, self._scale = train, test, scale
         self._u, self._v = train.y[0], np.zeros(len(scale))
         self._alphas: list[float] = []
@@ -44,7 +45,7 @@ class Krylov:
         self._next_direction()
 
     def _solve(self, lam: float) -> tuple[Array, bool]:
-        """Return the directions' weights, and whether they are near enough the optimum."""
+        """Return the directions' weights, and whether they are near the optimum."""
         alpha, beta = np.array(self._alphas), np.array(self._betas)
         coupling = alpha[1:] * beta[1:]
         bands = np.array([alpha[:-1] ** 2 + beta[1:] ** 2 + lam, coupling])
@@ -57,7 +58,7 @@ class Krylov:
         )
 
     def error(self, lam: Array) -> Array:
-        """Return the held-out weighted mean squared error at each of these penalties."""
+        """Return the held-out weighted mean squared error at each penalty."""
         while len(self._images) < 2 or not (
             self._solve(lam.min())[1] or len(self._images) >= _MAX_STEPS
         ):

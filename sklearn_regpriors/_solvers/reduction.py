@@ -10,7 +10,15 @@ import numpy as np
 from scipy import linalg
 
 from .._design import Design, Rows
-from .._linalg import EPS, Array, Eigen, pivoted_cholesky, squared_norms, stacked_qr
+from .._linalg import (
+    EPS,
+    Array,
+    Eigen,
+    count,
+    pivoted_cholesky,
+    squared_norms,
+    stacked_qr,
+)
 
 TRUSTED_RATIO = 1e-7  # of eigenvalues; a Gram matrix is good to EPS over it
 _DOMINANCE = 300.0
@@ -59,14 +67,14 @@ def scale_of(design: Design, l2: Array, free: Array) -> Array:
 
 
 def is_wide(design: Design, scale: Array) -> bool:
-    return isinstance(design, Rows) and np.count_nonzero(scale) > design.n_rows
+    return isinstance(design, Rows) and count(scale) > design.n_rows
 
 
 def dominant(design: Design, scale: Array) -> Array:
     """Tell the flat columns, and those that would drown the others in ``XX'``."""
     flat = np.isinf(scale)
     size = design.norms * np.where(flat, 0.0, scale)
-    if np.count_nonzero(size) <= design.n_rows:
+    if count(size) <= design.n_rows:
         return scale > 0
     if size.max() <= _DOMINANCE * size.min():
         return flat
@@ -84,7 +92,7 @@ def reduce(design: Design, scale: Array) -> Reduced:
     assert isinstance(design, Rows)
     apart, flat = dominant(design, scale), np.isinf(scale)
     groups = [(np.where(apart, 0.0, scale), 1.0)]
-    if np.count_nonzero(flat) > design.n_rows:
+    if count(flat) > design.n_rows:
         groups.append((flat.astype(float), np.inf))
         apart &= ~flat
     index = np.flatnonzero(apart)
@@ -105,7 +113,7 @@ def resolved_eigen(matrix: Array, most: int) -> Eigen:
     """Return at most so many eigenpairs of a Gram matrix: those above its rounding."""
     eigen = Eigen(matrix)
     rounding = EPS * (200 + len(matrix)) * eigen.values[-1]
-    eigen.keep_largest(min(np.count_nonzero(eigen.values > rounding), most))
+    eigen.keep_largest(min(count(eigen.values > rounding), most))
     return eigen
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._design import Design, Rows
-from .._linalg import Array, diagonal, inverse_cholesky, squared_norms
+from .._linalg import Array, count, diagonal, inverse_cholesky, squared_norms
 from .iterative import iterate_ridge
 from .problem import Solution
 from .reduction import dominant, is_wide, scale_of
@@ -13,8 +13,9 @@ _ITERATE_FROM = 1000  # min(n, p) of sparse data
 _ITERATIONS_FOR_A_FACTOR = 1000
 
 
-def prefers_iteration(design: Design, size: int) -> bool:
-    """Tell whether to iterate first, where a factorisation would be of this size."""
+def prefers_iteration(design: Design, n_columns: int | None = None) -> bool:
+    """Tell whether ridge on so many columns, or on all, should iterate first."""
+    size = min(design.n_rows, design.n_features if n_columns is None else n_columns)
     is_dear = design.is_sparse or not design.can_factorise
     return is_dear and size > _ITERATE_FROM and isinstance(design, Rows)
 
@@ -30,8 +31,7 @@ def solve_ridge(
 ) -> Solution:
     """Return the minimiser, the one of least norm where it is not unique."""
     scale = scale_of(design, l2, free)
-    size = min(design.n_rows, np.count_nonzero(scale))
-    if prefers_iteration(design, size):
+    if prefers_iteration(design, count(scale)):
         assert isinstance(design, Rows)
         if design.can_factorise:
             max_iter = min(max_iter, _ITERATIONS_FOR_A_FACTOR)

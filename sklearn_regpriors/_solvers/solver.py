@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._design import Design, Rows
-from .._linalg import Array, has_any
+from .._linalg import Array, count, has_any
 from .elastic_net import ElasticNet
 from .problem import Box, Penalty, Ray, Solution, concatenate
 from .reduction import scale_of
@@ -118,9 +118,9 @@ class Solver:
             marks = np.sort(
                 abs(design.correlate(probe)[0, index]) / design.norms[index]
             )
-            return min(1 + np.count_nonzero(np.diff(marks) > 1e-12), design.dof)
-        # Only df is wanted, so any coefficients will do: no tolerance.
-        df = solve_ridge(design, penalty.l2, moving, np.inf, self.max_iter).df
+            return min(1 + count(np.diff(marks) > 1e-12), design.dof)
+        # Only df is wanted, so any coefficients will do: hence the vast tolerance.
+        df = solve_ridge(design, penalty.l2, moving, 1e9, self.max_iter).df
         assert df is not None
         return df[0]
 

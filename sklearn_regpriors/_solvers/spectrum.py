@@ -7,6 +7,7 @@ import numpy as np
 from .._design import Design, Rows
 from .._linalg import (
     Array,
+    count,
     graded_svd,
     has_any,
     right_inverse,
@@ -121,7 +122,7 @@ class Spectrum:
         """Return self, or a careful one if `lam` is below what a Gram resolves."""
         if self.careful or not len(self.values):
             return self
-        full = min(np.count_nonzero(self.scale), self.design.dof)
+        full = min(count(self.scale), self.design.dof)
         least = self.values[0] if len(self.values) == full else 0.0
         if least + lam.min() > TRUSTED_RATIO * self.values[-1]:
             return self

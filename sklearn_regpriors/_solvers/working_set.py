@@ -12,6 +12,11 @@ class WorkingSet:
     The set can also be every column, and the Gram block then the design's own.
     """
 
+    index: Array
+    coef: Array
+    sign: Array  # of the coefficients that the factor covers, else 0
+    _stale: Array  # the slots whose part of the Gram block is out of date
+
     def __init__(self, design: Design, is_everything: bool) -> None:
         self.design, self.is_everything = design, is_everything
         size = design.n_features if is_everything else 0
@@ -28,6 +33,10 @@ class WorkingSet:
 
     def __len__(self) -> int:
         return len(self.index)
+
+    @property
+    def state(self) -> tuple[Array, Array, Array, Array, int, float]:
+        return self.coef, self.sign, self.factor, self.order, self.n_free, self.shrunk
 
     def forget_factor(self) -> None:
         self.sign[:] = 0

@@ -1,0 +1,36 @@
+"""Exact leave-one-out error of a Gaussian prior, from one factorisation."""
+
+import numpy as np
+
+from .._linalg import Array, squared_norms
+from .._solvers import Spectrum
+
+
+def leave_one_out(spectrum: Spectrum, lam: Array) -> tuple[Array, Array]:
+    """Return the weighted mean squared error and its standard error, each (k, L).
+
+    Leaving row i out divides its residual by one less its leverage.
+    """
+    design, n_flat = spectrum.design, spectrum.n_flat
+    shrunk = lam / (spectrum.values[:, None] + lam)
+    sums = np.zeros((2, len(spectrum.z), len(lam)))
+    for basis, misfit, weights in spectrum.left_vectors():
+        outside = (
+            1 - design.intercept * weights / design.weight - squared_norms(basis.T)
+        )
+        # For a row that least squares fits exactly, these two are mere rounding.
+        exact = outside < 1e-10
+        outside[exact], misfit[exact] = 0, 0
+        basis = basis[:, n_flat:]
+        room = outside[:, None] + basis**2 @ shrunk
+        # A row that flat features fit by themselves says nothing about the penalty.
+        room[exact & (squared_norms(basis.T) < 1e-20)] = np.inf
+        for target, z in enumerate(spectrum.z):
+            squares = basis @ (z[:, None] * shrunk)
+            squares += misfit[:, target, None]
+            squares /= room
+            squares *= squares
+            sums[:, target] += squares.sum(axis=0), squared_norms(squares)
+    n = design.n_rows
+    spread = np.sqrt(np.maximum(sums[1] - sums[0] ** 2 / n, 0) * n / max(n - 1, 1))
+    return sums[0] / design.weight, spread / design.weight
