@@ -49,6 +49,11 @@ def has_any(values: Any) -> bool:
     return bool(np.count_nonzero(values))
 
 
+def probe_vector(size: int) -> Array:
+    """Return fixed Gaussian noise, from a seed that users' own data will not share."""
+    return np.random.default_rng(0x5EED_0F_9E37_79B9).normal(size=size)
+
+
 def squared_norms(matrix: Array) -> Array:
     """Return the sum of squares of each column."""
     return np.einsum("ij,ij->j", matrix, matrix)

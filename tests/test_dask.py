@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from distributed import Client, LocalCluster
 from sklearn.model_selection import KFold
 
@@ -145,3 +146,18 @@ def test_a_cluster_gives_the_same_fit_even_if_it_loses_a_worker(tmp_path):
     assert marker.exists()
     assert_same_fit(whole, MAPRidge().fit(X, y), 1e-9)
     assert_same_fit(survivor, whole, 1e-12)
+
+
+def test_a_masked_target_is_refused_beside_dask_rows():
+    X, y = make_data()
+    with pytest.raises(ValueError, match="masked"):
+        MAPRidge().fit(da.from_array(X, chunks=10), np.ma.masked_greater(y, y.mean()))
+
+
+def test_a_dask_frame_scores_like_its_rows():
+    X, y = make_data()
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    lazy = dd.from_pandas(frame, npartitions=3)
+    fitted = MAPRidge().fit(lazy.drop(columns="y"), lazy["y"])
+    expected = fitted.score(frame.drop(columns="y"), y)
+    assert_allclose(fitted.score(lazy.drop(columns="y"), lazy["y"]), expected)

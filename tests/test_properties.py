@@ -107,7 +107,7 @@ def test_permuting_columns_permutes_the_answer(problem):
 def test_shifting_a_column_changes_only_the_intercept(problem, storage, shift):
     estimator, X, y, weights = problem
     estimator.set_params(fit_intercept=True)
-    X = np.round(X * 2**20) / 2**20  # so that the shift is exact
+    X = np.round(X * 2**8) / 2**8  # an exact shift, and no near copies of a column
     shifted = X + shift * (np.arange(X.shape[1]) == 0)
     predicted = fit(estimator, shifted, y, weights, storage).predict(shifted)
     assert_same_fitted_values(predicted, Problem(estimator, X, y, weights))

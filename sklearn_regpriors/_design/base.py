@@ -69,6 +69,12 @@ class Design(ABC):
         design._select(one)
         return design
 
+    def without_target(self) -> Self:
+        """Return the problem with ``X'y = 0``, which costs nothing to solve."""
+        design = copy(self)
+        design.xty = np.zeros((1, self.n_features))
+        return design
+
     def minus(self, coef: Array) -> Self:
         """Return the problem with ``y - X coef`` for y."""
         if not has_any(coef):

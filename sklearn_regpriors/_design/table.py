@@ -1,5 +1,6 @@
 """The user's rows, never modified and read a chunk at a time."""
 
+import math
 from collections.abc import Iterator
 from copy import copy
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 
-from .._linalg import EPS, Array, has_any
+from .._linalg import EPS, Array, has_any, probe_vector
 
 _CHUNK_ENTRIES = 1 << 19
 _MAX_DENSE_FACTOR, _MAX_SPARSE_FACTOR = 10_000, 4_000
@@ -68,7 +69,7 @@ class Table(NamedTuple):
 
     def count_distinct_rows(self) -> int:
         """Count the rows of X that differ, by a random mark that equal rows share."""
-        probe = np.random.default_rng(0).normal(size=self.X.shape[1])
+        probe = probe_vector(self.X.shape[1])
         marks = [(chunk.X * probe).sum(axis=1) for chunk in self.chunks()]
         return len(np.unique(np.concatenate(marks)))
 
@@ -86,6 +87,12 @@ class Table(NamedTuple):
                     f"to square safely. Rescale it to between {_SMALLEST:g} and "
                     f"{_LARGEST:g} in size."
                 )
+        x, y = float(x_squares.max()), float(y_squares.max())
+        if x and y and abs(math.log10(x) - math.log10(y)) > 240:
+            raise ValueError(
+                "X and y differ by a factor too large (over 1e120) for a prior "
+                "variance to be held. Rescale one of them."
+            )
 
 
 def _take_rows(X: Any, rows: Any) -> Any:

@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, metadata_routing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from .._design import Moments, design_of, folds_of_moments, split_design
 from .._linalg import Array
@@ -32,6 +34,10 @@ AutoRequest: Any = getattr(metadata_routing, "AutoRequestMixin", type("Absent", 
 class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstimator):
     """A linear model at the mode of its posterior."""
 
+    # The splitter asks for groups where it needs them.
+    __metadata_request__fit: ClassVar = {"groups": False}
+
+    cv: Any
     fit_intercept: bool
     compute_posterior: bool
     n_features_in_: int
@@ -52,6 +58,22 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
 
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in vars(self)
+
+    def get_metadata_routing(self) -> Any:
+        """Return the routing of metadata, which passes `groups` to the splitter.
+
+        Returns
+        -------
+        MetadataRouter
+            The requests of this estimator, its callbacks and its splitter.
+        """
+        router = super().get_metadata_routing()
+        if not hasattr(self.cv, "split"):
+            return router
+        if not isinstance(router, MetadataRouter):  # scikit-learn 1.9
+            router = MetadataRouter(owner=self).add_self_request(self)
+        mapping = MethodMapping().add(caller="fit", callee="split")
+        return router.add(splitter=self.cv, method_mapping=mapping)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -75,7 +97,7 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
         sample_weight : array-like of shape (n_samples,), default=None
             Precisions: a row's noise variance is ``sigma2 / weight``.
         groups : array-like of shape (n_samples,), default=None
-            Passed to the `cv` splitter.
+            Passed to the `cv` splitter. With ``cv=None``, each group stays in one fold.
 
         Returns
         -------
@@ -182,6 +204,29 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
         else:
             result = function(read_features(self, X, reset=False))
         return (result[..., 0], result[..., 1]) if return_std else result
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R² of the predictions.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection, (n_samples, n_features)
+            The features. Of Dask input, only y and the predictions are collected.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        float
+            The mean over the targets.
+        """
+        columns = y, self.predict(X), sample_weight
+        y, predicted, weights = (
+            dask_input.collect(columns) if dask_input.is_dask(X) else columns
+        )
+        return r2_score(y, predicted, sample_weight=weights)
 
     def summary(self, level: float = 0.95) -> Summary:
         """Tabulate the posterior of each coefficient. It needs `compute_posterior`.

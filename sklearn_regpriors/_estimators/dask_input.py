@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from .._design import Moments, cyclic_moments, merge_cyclic
-from .inputs import as_matrix, as_table, require_target
+from .inputs import as_matrix, as_table, refuse_masked, require_target
 
 _FAN_IN = 4
 
@@ -71,6 +71,10 @@ def map_rows(function: Callable[[Any], Any], X: Any) -> Any:
     )
 
 
+def collect(collections: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(item.compute() if is_dask(item) else item for item in collections)
+
+
 def _moments(X: Any, y: Any, weights: Any, n_folds: int) -> list[Moments]:
     if not (X.shape[0] or len(y)):
         return [Moments.empty(X.shape[1] + math.prod(target_shape(y)))] * n_folds
@@ -97,6 +101,7 @@ def _align(values: Any, name: str, X: Any) -> Any:
     """Return `values` in the same blocks of rows as X."""
     import dask.array as da
 
+    refuse_masked(values, name)
     lengths = _lengths(X)
     values = values if is_dask(values) else da.from_array(np.asarray(values), chunks=-1)
     if not np.isnan([*lengths, *_lengths(values)]).any():

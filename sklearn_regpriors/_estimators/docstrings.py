@@ -45,7 +45,7 @@ _PARTS = {
     tol : float, default=1e-7
         Where a problem is too large for the exact finish, iteration stops once no
         optimality condition is off by more than `tol` times the feature's L1 penalty.
-        For ridge, once the scaled gradient has fallen by ``tol / 10``.
+        For ridge, once the coefficients' relative error is surely below ``10 * tol``.
     max_iter : int, default=10000
         The most iterations for one penalty. An iteration is one change of the active
         set, ten sweeps of coordinate descent, or one Newton or conjugate-gradient step.

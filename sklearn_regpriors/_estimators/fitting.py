@@ -15,6 +15,7 @@ from .._prior import swap_gaussian, swap_laplace
 from .._search import Estimate, Task, Tracker, estimate
 from .._solvers import Spectrum, scale_of
 from .plan import Plan
+from .streams import warn_if_digits_are_lost
 
 _PENALTIES = {"b": ("lambda1_", swap_laplace), "tau2": ("lambda2_", swap_gaussian)}
 
@@ -40,7 +41,7 @@ def make_task(
         prior,
         plan.sigma2,
         plan.criterion or "",
-        plan.by_evidence,
+        plan.factorises,
         est.one_se,
         plan.groups and plan.groups[1],
         float(est.tol),
@@ -70,6 +71,8 @@ def fitted_attributes(
         tasks = [make_task(est, plan, design, folds, track, i) for i in range(k)]
         fits = [estimate(task.select(i))[0] for i, task in enumerate(tasks)]
     warn_unless_converged(all(fit.converged for fit in fits), est.max_iter)
+    if design.table is None:
+        warn_if_digits_are_lost(tasks[0], fits[0])
 
     coef = task.coefficients(np.array([fit.offsets for fit in fits]))
     sigma2 = np.array([fit.sigma2 for fit in fits])
@@ -126,7 +129,9 @@ def _first(values: Any) -> Any:
 
 def _describe_posterior(task: Task, fit: Estimate) -> Bunch:
     prior = task.prior.filled(fit.b, fit.tau2)
-    part = describe(task.design, prior, fit.sigma2, task.sigma2 is None, fit.offsets)
+    part = describe(
+        task.design, prior, fit.sigma2, task.sigma2 is None, fit.offsets, fit.df
+    )
     return part if task.basis is None else leave_basis(part, *task.basis)
 
 

@@ -101,6 +101,7 @@ class IncrementalMAPRegressor(
         """
         with unchanged_on_failure(self):
             self.__dict__.pop("_stream", None)
+            read_features(self, X, reset=True)  # unlike a chunk, X must not be empty
             require_rows(self.partial_fit(X, y, sample_weight).n_samples_seen_)
             self._solve()
         return self
@@ -129,6 +130,8 @@ class IncrementalMAPRegressor(
             )
         with unchanged_on_failure(self):
             stream = vars(self).get("_stream")
+            if getattr(X, "shape", (1,))[:1] == (0,) and not len(y):
+                return self
             X = read_features(self, X, reset=stream is None)
             table, single = as_table(X, y, sample_weight)
             n_targets, model = table.y.shape[1], copy(self.estimator)

@@ -1,5 +1,6 @@
 """Turn what users pass as data into a table, or say what is wrong with it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -51,7 +52,9 @@ def _has_plain_features(estimator: Any, n_features: int) -> bool:
 
 
 def as_matrix(X: Any, estimator: Any = None) -> Any:
-    _refuse_masked(X, "X")
+    refuse_masked(X, "X")
+    if hasattr(X, "columns") and hasattr(X, "dtypes"):
+        _refuse_times(X)
     if sparse.issparse(X) and X.ndim == 2 and X.dtype.kind in "biuf":
         X = X.astype(np.float64, copy=False)  # before duplicates add up and overflow
     X = check_array(
@@ -109,14 +112,14 @@ def require_target(y: Any) -> None:
 def require_rows(n_rows: int) -> None:
     if not n_rows:
         raise ValueError(
-            "sample_weight is zero for all rows: at least one needs weight."
+            "There is no row to fit: X is empty, or sample_weight is all zero."
         )
 
 
 def _as_floats(values: Any, name: str, n_rows: int) -> Array:
     is_plain = type(values) is np.ndarray and values.dtype.char == "d" and values.size
     if not (is_plain and values.ndim in (1, 2)):
-        _refuse_masked(values, name)
+        refuse_masked(values, name)
         try:
             values = check_array(values, ensure_2d=False, input_name=name)
             if values.dtype.kind in "mM":
@@ -132,6 +135,18 @@ def _as_floats(values: Any, name: str, n_rows: int) -> Array:
     return values
 
 
-def _refuse_masked(values: Any, name: str) -> None:
+def _refuse_times(frame: Any) -> None:
+    dtypes = list(frame.dtypes)
+    times = {
+        d for d in set(dtypes) if re.match("date|time|duration|period", str(d).lower())
+    }
+    if times:
+        name = next(name for name, d in zip(frame.columns, dtypes) if d in times)
+        raise ValueError(
+            f"Column {name!r} of X holds dates or times. Turn it into numbers."
+        )
+
+
+def refuse_masked(values: Any, name: str) -> None:
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked (missing) values. Fill or drop them.")

@@ -77,6 +77,11 @@ class MAPRidge(MAPRegressor):
             raise ValueError(
                 "as_prior() needs a Gaussian posterior: a 1-D y and no bounds."
             )
+        if posterior._targets[0].interpolates:
+            raise ValueError(
+                "as_prior() would carry a sigma2 of about 0: this fit interpolates its "
+                "rows, so it could not learn the noise. Give sigma2, and fit again."
+            )
         mean: Any = posterior.mean.copy()
         covariance: Any = posterior.covariance()
         if hasattr(

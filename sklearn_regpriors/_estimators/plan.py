@@ -26,9 +26,12 @@ class Plan(NamedTuple):
     covariance_root: Array | None
     standardize: bool
     criterion: str | None  # None where nothing is learned
-    by_evidence: bool  # whether sigma2 is the evidence's, whatever the criterion
-    needs_folds: bool
+    factorises: bool  # whether the search may be that of a Gaussian prior's spectrum
     is_gaussian: bool
+
+    @property
+    def needs_folds(self) -> bool:
+        return self.criterion == "cv"
 
     def units(self, spread: Array) -> Array:
         """Return what multiplies each feature's prior standard deviation."""
@@ -72,10 +75,6 @@ def resolve(est: Any, n_targets: int, can_factorise: bool = True) -> Plan:
     learns_scale = bool(has_any(np.isnan(b)) or has_any(np.isnan(tau2)))
     is_ridge = not hasattr(est, "b") and not is_bounded
     criterion = _criterion(est, is_ridge, can_factorise)
-    by_evidence = criterion == "evidence" or (is_ridge and can_factorise)
-    needs_folds = criterion == "cv" and (
-        learns_scale or (sigma2 is None and not by_evidence)
-    )
     is_gaussian = not is_bounded and bool(((b == np.inf) | (b == 0)).all())
     return Plan(
         b,
@@ -88,8 +87,7 @@ def resolve(est: Any, n_targets: int, can_factorise: bool = True) -> Plan:
         _covariance_root(est, is_bounded, tau2, relative_scale),
         est.standardize,
         criterion if learns_scale or sigma2 is None else None,
-        by_evidence,
-        needs_folds,
+        is_ridge and can_factorise,
         is_gaussian,
     )
 

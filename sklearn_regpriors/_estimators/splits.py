@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.model_selection import GroupKFold, PredefinedSplit, check_cv
 from sklearn.utils import check_random_state
 
 from .._design import Table
@@ -21,12 +21,15 @@ def make_splits(
     cv, n, n_given = est.cv, table.n_rows, len(table.y)
     if groups is not None and len(groups) != n_given:
         raise ValueError(f"groups has {len(groups)} entries, but X has {n_given} rows.")
-    if cv is None:
-        if groups is not None:
-            raise ValueError(
-                "groups needs a splitter that uses it: set cv=GroupKFold()."
-            )
+    if cv is None and groups is None:
         return _shuffled_folds(n, est.random_state)
+    if cv is None:
+        kept = np.asarray(groups)[slice(None) if table.index is None else table.index]
+        if (n_groups := len(np.unique(kept))) < 2:
+            raise ValueError("groups must have two or more labels, to hold one out.")
+        cv = GroupKFold(
+            min(N_FOLDS, n_groups), shuffle=True, random_state=est.random_state
+        )
     y = table.y[:, 0] if table.y.shape[1] == 1 else table.y
     is_stock = type(cv).__module__.startswith("sklearn.") and not isinstance(
         cv, PredefinedSplit

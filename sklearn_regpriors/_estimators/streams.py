@@ -1,8 +1,14 @@
 """What streams and Dask share: they keep moments, for each fold, and no rows."""
 
+import warnings
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+from scipy.linalg import LinAlgWarning
+
+from .._linalg import pivoted_cholesky
+from .._search import Estimate, Task
 from .plan import Plan, resolve
 from .splits import N_FOLDS
 
@@ -31,3 +37,20 @@ def plan_stream(est: Any, n_targets: int) -> tuple[Plan, int]:
             "Give cv as a number of folds."
         )
     return plan, int(est.cv or N_FOLDS) if plan.needs_folds else 1
+
+
+def warn_if_digits_are_lost(task: Task, fit: Estimate) -> None:
+    """Moments square the condition number, and no rows are left to refine from."""
+    design, index = task.design, np.flatnonzero(fit.offsets)
+    if len(index) < 2:
+        return
+    root, pivots = pivoted_cholesky(design.gram_of(index))
+    l2 = task.prior.filled(fit.b, fit.tau2).penalty(fit.sigma2).l2[index[pivots]]
+    held = (root[:, pivots].diagonal() ** 2 + l2) / design.norms[index[pivots]] ** 2
+    if held.min(initial=1) < 1e-10:
+        warnings.warn(
+            "The features are so nearly collinear that partial_fit and Dask, which "
+            "keep only moments, lose most digits. Fit in memory, or narrow the prior.",
+            LinAlgWarning,
+            stacklevel=2,
+        )

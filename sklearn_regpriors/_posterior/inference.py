@@ -50,8 +50,12 @@ def infer(
     sigma2: float,
     start: tuple[Array, Array] | None = None,
     tol: float = 1e-4,
+    mode: Array | None = None,
 ) -> Inference:
-    """Sweep until no marginal's mean or variance is off by `tol` of its spread."""
+    """Sweep until no marginal's mean or variance is off by `tol` of its spread.
+
+    A Gaussian posterior takes its mean from `mode`, the solver's more accurate MAP.
+    """
     (l1, l2), free = penalty, box.free
     has_site = free & ((l1 > 0) | (box.lower > -np.inf) | (box.upper < np.inf))
     rate, lower, upper = l1[has_site] / sigma2, box.lower[has_site], box.upper[has_site]
@@ -59,11 +63,11 @@ def infer(
     precision, shift = start or (like_prior, np.zeros(len(rate)))
     damping, last_error = 0.9, np.inf
     for _ in range(_MAX_SWEEPS):
-        total, pull = l2.copy(), design.xty[0].copy()
+        total, pull = l2.copy(), np.zeros(len(l2))
         total[has_site] += precision
-        pull[has_site] += shift
+        pull[has_site] = shift
         factor = _factorise(design, total, free)
-        mean = factor.times(pull)
+        mean = factor.solve(design.xty[0], pull)
         centre, variance = mean[has_site], sigma2 * factor.diagonal()[has_site]
         cavity = np.maximum(1 / variance - precision / sigma2, 1e-13 / variance)
         slope = (precision * centre - shift) / sigma2
@@ -82,6 +86,7 @@ def infer(
         precision = precision + damping * (sigma2 * wanted - precision)
         shift = shift + damping * (sigma2 * pulled - shift)
 
+    mean = mean if mode is None or has_site.any() else mode
     misfit = design.rss(mean[None])[0] + l2 @ mean**2
     log_evidence = (
         log_evidence_offset(design)

@@ -14,39 +14,42 @@ from .._design import Design, Table
 from .._linalg import Array, count, squared_norms
 from .._prior import Prior
 from .._solvers import Factor
-from .inference import infer, prior_density
+from .inference import infer
 from .tilted import Tilted
 
 
 def describe(
-    design: Design, prior: Prior, sigma2: float, is_learned: bool, offsets: Array
+    design: Design,
+    prior: Prior,
+    sigma2: float,
+    is_learned: bool,
+    offsets: Array,
+    df: float,
 ) -> Bunch:
     """Return one target's posterior, given its MAP as `offsets` from the anchor."""
-    penalty = prior.penalty(sigma2)
-    result = infer(design, penalty, prior.box, sigma2)
+    penalty, box = prior.penalty(sigma2), prior.box
+    n_flat = count(box.free & (penalty.l1 + penalty.l2 == 0))
+    is_gaussian = not (prior.is_bounded or penalty.l1.any())
+    if is_learned and design.dof - min(n_flat, df) < 1e-6:
+        raise ValueError(
+            "The posterior is improper: the intercept and the flat features leave no "
+            "row to learn sigma2 from. Give them a finite scale, give sigma2, or set "
+            "compute_posterior=False."
+        )
+    result = infer(design, penalty, box, sigma2, mode=offsets)
     if not result.converged:
         message = "Expectation propagation did not converge: the posterior is rough."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    exact, dof = not result.has_site.any(), np.inf
-    if exact and is_learned:
-        proper = prior_density(penalty, prior.box, sigma2)[0]
-        dof = design.dof - count(prior.box.free & ~proper)
-    if is_learned and min(dof, design.dof) < 1:
-        raise ValueError(
-            "The posterior is improper: no row is left over to learn sigma2 from. "
-            "Give sigma2, or set compute_posterior=False."
-        )
     sigma, factor = np.sqrt(sigma2), result.factor
-    mean = offsets if exact else result.mean
-    if not exact:
-        mean[result.has_site] = result.tilted.moments().mean
     return Bunch(
-        mean=prior.coefficients(mean),
+        mean=prior.coefficients(result.mean),
         root=sigma * factor.root,
         spare=sigma * factor.spare,
         span=factor.span,
         log_evidence=float(result.log_evidence),
-        dof=dof,
+        dof=design.dof - n_flat if is_gaussian and is_learned else np.inf,
+        interpolates=is_learned and design.dof - df < 1e-3,
+        is_collapsed=df < 1e-2 and bool(box.free.any()) and is_gaussian,
         has_site=result.has_site,
         tilted=np.array(result.tilted),
         anchor=prior.anchor,
@@ -147,8 +150,8 @@ class Posterior:
     def sample(self, n: int = 1, random_state: Any = None) -> Array:
         """Draw coefficients.
 
-        With an L1 prior or bounds, draws have the marginals that `interval` uses
-        and the correlations of `covariance`.
+        With an L1 prior or bounds, draws are from the Gaussian with `covariance`,
+        bent towards the marginals that `interval` uses.
 
         Parameters
         ----------
@@ -172,7 +175,8 @@ class Posterior:
             deviations += rng.standard_normal((n, len(t.root))) @ t.root
             if t.dof < np.inf:
                 deviations *= np.sqrt(t.dof / rng.chisquare(t.dof, (n, 1)))
-            return _to_marginals(t, t.mean + deviations)
+            gaussian = t.mean + deviations
+            return _keep_fit(t, gaussian, _to_marginals(t, gaussian.copy()))
 
         return self._stack(draw, axis=1)
 
@@ -241,3 +245,12 @@ def _to_marginals(t: Bunch, gaussian: Array) -> Array:
         shares = special.ndtr((gaussian[:, j] - t.mean[j]) / std[j])
         gaussian[:, j] = np.clip(np.interp(shares, below, values), *t.bounds[:, j])
     return gaussian
+
+
+def _keep_fit(t: Bunch, gaussian: Array, bent: Array) -> Array:
+    """Undo the bend where wide data would see it: there, the rows hold X w tightly."""
+    movable = t.spare > 0
+    if not (len(t.span) and t.has_site.any()):
+        return bent
+    bend = np.divide(bent - gaussian, t.spare, np.zeros(bent.shape), where=movable)
+    return bent - bend @ t.span.T @ t.span * (t.spare * np.isinf(t.bounds).all(axis=0))

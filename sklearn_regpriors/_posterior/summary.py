@@ -115,11 +115,14 @@ def summarise(
     for i, (part, table) in enumerate(posterior._table(level)):
         rows = slice(0 if part.level_variance else 1, None)  # with an intercept or not
         given = "the prior's scales" + (" and sigma2" if part.dof == np.inf else "")
+        note = f"Intervals are conditional on the linear model and on {given}."
+        if part.is_collapsed:
+            note += " This prior is so narrow that they say nothing of the data."
         section = Bunch(
             names=labels[rows],
             table=np.column_stack([modes[i], table])[rows],
             facts={name: np.reshape(fact, (k, -1))[i] for name, fact in facts.items()},
-            note=f"Intervals are conditional on the linear model and on {given}.",
+            note=note,
         )
         sections.append(section)
     return Summary(sections, level)

@@ -43,12 +43,14 @@ class Tilted(NamedTuple):
         centre, slope = _SIDES * self.centre, _SIDES * self.slope
         end = np.array([-self.lower, self.upper])
         with np.errstate(over="ignore", divide="ignore"):
-            mode = np.clip(centre + (slope - self.rate) / precision, 0, end)
-            away = mode - centre
-            tilt = slope - self.rate - precision * away
+            away = np.clip((slope - self.rate) / precision, -centre, end - centre)
+            mode, inside = centre + away, (-centre < away) & (away < end - centre)
+            tilt = np.where(inside, 0.0, slope - self.rate - precision * away)
             root = np.sqrt(tilt**2 + 2 * _DEPTH * precision)
             before = np.minimum(mode, 2 * _DEPTH / abs(root + tilt))
-            width = before + np.minimum(end - mode, 2 * _DEPTH / abs(root - tilt))
+            width = before + np.minimum(
+                end - centre - away, 2 * _DEPTH / abs(root - tilt)
+            )
         peak = away * (slope - precision * away / 2) - self.rate * mode
         steps = width[..., None] * nodes - before[..., None]
         density = np.exp(steps * (tilt[..., None] - precision[:, None] / 2 * steps))

@@ -7,7 +7,7 @@ from .._linalg import Array, count
 from .._posterior import infer, prior_density
 from .._prior import swap_gaussian, swap_laplace
 from .._solvers import Penalty, Spectrum, scale_of
-from .evidence import maximise_evidence
+from .evidence import Peak, count_observations, maximise_evidence
 from .task import Estimate, Task, search_record
 
 _REACH = np.log([1e8, 1e5, 1e10])  # how far sigma2, b and tau2 may go from the start
@@ -17,9 +17,11 @@ _CURVE = np.log(10) * np.array([-1, -2 / 3, -1 / 3, -1 / 6, 0, 1 / 6, 1 / 3, 2 /
 
 def by_approximate_evidence(task: Task) -> Estimate:
     """Maximise over those of log sigma2, log b and log tau2 that are learned."""
-    prior, evidence = task.prior, _Evidence(task)
+    prior, gaussian = task.prior, _nearest_gaussian(task)
+    n_counted = count_observations(gaussian.spectrum) + gaussian.spectrum.n_flat
+    evidence = _Evidence(task, n_repeats=task.design.dof - n_counted)
     learned = np.array([task.sigma2 is None, prior.learns_b, prior.learns_tau2])
-    logs, limits = _start(task)
+    logs, limits = _start(task, gaussian)
 
     def cost(x: Array) -> tuple[float, Array]:
         logs[learned] = x
@@ -58,12 +60,16 @@ def by_approximate_evidence(task: Task) -> Estimate:
     return Estimate(fit.values[0], fit.df[0], sigma2, b, tau2, search, *fit[3:])
 
 
-def _start(task: Task) -> tuple[Array, Array]:
-    """Return the logs at the best Gaussian prior of this shape, and their limits."""
-    design = task.design
+def _nearest_gaussian(task: Task) -> Peak:
+    """Return the evidence's maximum for a Gaussian prior of the same shape."""
     l1, l2 = task.prior.relaxed().penalty(0, 2, 1)
-    scale = scale_of(design, np.where(l2 > 0, l2, l1**2), task.prior.box.free)
-    peak = maximise_evidence(Spectrum(design, scale), None)
+    scale = scale_of(task.design, np.where(l2 > 0, l2, l1**2), task.prior.box.free)
+    return maximise_evidence(Spectrum(task.design, scale), None)
+
+
+def _start(task: Task, peak: Peak) -> tuple[Array, Array]:
+    """Return the logs to start from, and their limits."""
+    design = task.design
     values = peak.spectrum.values if len(peak.spectrum.values) else np.ones(1)
     variance = max(design.yty[0] / design.n_rows, design.noise_floor[0])
     # Keep off the plateaus at either end, where the gradient says nothing.
@@ -79,8 +85,8 @@ def _start(task: Task) -> tuple[Array, Array]:
 class _Evidence:
     """The log evidence and its gradient. Each run starts from the last one's sites."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, task: Task, n_repeats: int) -> None:
+        self.task, self._n_repeats = task, n_repeats
         self._sites: tuple[Array, Array] | None = None
 
     def __call__(self, logs: Array, tol: float = 1e-8) -> tuple[float, Array]:
@@ -97,6 +103,7 @@ class _Evidence:
         total[result.has_site] += result.sites[0]
         df = count(prior.box.free) - total @ unit_variance
         by_noise = (design.rss(result.mean[None])[0] / sigma2 + df - design.dof) / 2
+        by_noise += self._n_repeats / 2
         size, square = np.zeros(len(total)), result.mean**2 + sigma2 * unit_variance
         size[result.has_site] = result.tilted.moments().mean_abs
         proper, density = prior_density(penalty, prior.box, sigma2)
@@ -108,6 +115,5 @@ class _Evidence:
             return (part.l1 @ size + part.l2 @ square / 2) / sigma2
 
         by_b, by_tau2 = prior.penalty(0, lambda1, 0), prior.penalty(0, 0, lambda2)
-        return result.log_evidence, np.array(
-            [by_noise, by_scale(by_b), by_scale(by_tau2)]
-        )
+        value = result.log_evidence + self._n_repeats / 2 * np.log(2 * np.pi * sigma2)
+        return value, np.array([by_noise, by_scale(by_b), by_scale(by_tau2)])

@@ -82,8 +82,8 @@ class _Search:
         if prior.learns_tau2:
             ray = prior.along_lambda2(sigma2)
             grid = lambda2_grid(self.task.design, ray)
-            if prior.gives_b:  # each point is a solve of its own, and λ2 = 0 is one
-                grid = grid._replace(main=np.append(grid.main[::3], 0.0))
+            if prior.gives_b:  # each point is a solve of its own
+                grid = grid._replace(main=grid.main[::3])
             curve = self.folds.along("ridge", ray, grid)
             lines.append(Line(ray, curve, 0 * curve.ts, curve.ts))
         if len(lines) == 2:

@@ -15,8 +15,10 @@ def estimate(task: Task) -> list[Estimate]:
     prior = task.prior
     if task.sigma2 is not None and not (prior.learns_b or prior.learns_tau2):
         return _at_given_scales(task)
-    if not task.by_evidence:
+    if not (task.factorises or task.criterion == "evidence"):
         return by_cross_validation(task)
+    if task.criterion != "evidence" and task.sigma2 is None and prior.gives_tau2:
+        return _after_settling_sigma2(task)
     if not prior.is_gaussian:
         learn = by_approximate_evidence
     elif prior.learns_tau2 and task.groups is not None:
@@ -26,6 +28,17 @@ def estimate(task: Task) -> list[Estimate]:
     else:
         return by_factorisation(task)
     return list(map(learn, task.each_target()))
+
+
+def _after_settling_sigma2(task: Task) -> list[Estimate]:
+    """Take sigma2 from the search of one common variance, whatever is given.
+
+    The evidence's maximum would often be another mode, at which passing back a
+    variance that held-out error had picked gave a quite different fit.
+    """
+    common = by_factorisation(task._replace(prior=task.prior.relaxed()))
+    fits = estimate(task._replace(sigma2=np.array([fit.sigma2 for fit in common])))
+    return [a._replace(search=a.search or b.search) for a, b in zip(fits, common)]
 
 
 def _at_given_scales(task: Task) -> list[Estimate]:

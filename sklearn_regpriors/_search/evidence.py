@@ -45,7 +45,7 @@ def level_noise(spectrum: Spectrum, lam: Array) -> Array:
     return np.maximum(rss / np.where(unused > 0, unused, np.inf), evidence.floor)
 
 
-def _count_observations(spectrum: Spectrum) -> int:
+def count_observations(spectrum: Spectrum) -> int:
     """Return the observations that the intercept and the flat features leave.
 
     Repeats of rows that are fitted exactly would be proof of no noise at all, so
@@ -65,7 +65,7 @@ class _Evidence:
     def __init__(self, spectrum: Spectrum, sigma2: Array | None, tied: bool) -> None:
         design = spectrum.design
         self.spectrum, self.sigma2, self.tied = spectrum, sigma2, tied
-        self.values, self.count = spectrum.values, _count_observations(spectrum)
+        self.values, self.count = spectrum.values, count_observations(spectrum)
         self.spare = self.count - len(self.values)  # observations of pure noise
         self.floor = design.noise_floor
         self.z2 = spectrum.z**2 + 1e-250

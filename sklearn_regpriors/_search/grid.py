@@ -65,8 +65,15 @@ class Grid(NamedTuple):
         done[1:] &= done[:-1].copy()
         done[12:] |= (filled[12:] > 0.5) & (best[12:] > best[:-12] * (1 - margin / 20))
         done &= ripe
+        # The tail goes on while it gains. Where it is cheap it is searched to its end
+        # for a gain, since collinear columns can enter long after the others.
         last = len(self.main) - 1
-        done[last:] |= error[last:] >= best[last - 1 : -1] * (1 - 1e-4)
+        gains = error[last:] < best[last - 1 : -1] * (1 - 1e-4)
+        if design.n_features > min(100, design.n_rows):
+            done[last:] |= ~gains
+        elif len(gains) > len(_TAIL):
+            past_last_gain = int(np.max(gains.nonzero()[0] + 1, initial=0))
+            done[min(last + past_last_gain, len(ts) - 1)] = True
         return int(done.argmax()) + 1 if done.any() else None
 
 
@@ -78,8 +85,10 @@ def walk(
     evaluate: Callable[[Array], Curve],
 ) -> Curve:
     """Evaluate the grid in batches, until the error has clearly turned."""
-    steps = [grid.main[i : i + batch] for i in range(0, len(grid.main), batch)]
-    steps += [grid.tail[i : i + batch] for i in range(0, len(grid.tail), batch)]
+    pieces = [grid.main, grid.tail]
+    if grid.kind == "l1" and batch > len(grid.main):  # a call costs more than the tail
+        pieces = [np.concatenate(pieces)]
+    steps = [ts[i : i + batch] for ts in pieces for i in range(0, len(ts), batch)]
     parts = []
     with task.track(name, len(steps)) as step_done:
         for ts in steps:

@@ -45,7 +45,7 @@ class KFoldError:
             results = self._map(lambda i: runs[i](ts * self._shares[i]), range(k))
             errors, filled = np.array(results).swapaxes(0, 1)
             mean = errors.sum(axis=0) / k
-            se = np.sqrt(((errors - mean) ** 2).sum(axis=0) / (k * max(k - 1, 1)))
+            se = np.hypot.reduce(errors - mean, initial=0) / np.sqrt(k * max(k - 1, 1))
             return Curve(ts, mean, se, filled.min(axis=0) * is_wide)
 
         return walk(self.task, name, grid, batch, evaluate)

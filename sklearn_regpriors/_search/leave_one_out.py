@@ -13,6 +13,7 @@ def leave_one_out(spectrum: Spectrum, lam: Array) -> tuple[Array, Array]:
     """
     design, n_flat = spectrum.design, spectrum.n_flat
     shrunk = lam / (spectrum.values[:, None] + lam)
+    unit = np.sqrt(design.yty)[:, None] + 1e-150  # keeps fourth powers in range
     sums = np.zeros((2, len(spectrum.z), len(lam)))
     for basis, misfit, weights in spectrum.left_vectors():
         outside = (
@@ -26,11 +27,11 @@ def leave_one_out(spectrum: Spectrum, lam: Array) -> tuple[Array, Array]:
         # A row that flat features fit by themselves says nothing about the penalty.
         room[exact & (squared_norms(basis.T) < 1e-20)] = np.inf
         for target, z in enumerate(spectrum.z):
-            squares = basis @ (z[:, None] * shrunk)
-            squares += misfit[:, target, None]
+            squares = basis @ (z[:, None] / unit[target] * shrunk)
+            squares += misfit[:, target, None] / unit[target]
             squares /= room
             squares *= squares
             sums[:, target] += squares.sum(axis=0), squared_norms(squares)
     n = design.n_rows
     spread = np.sqrt(np.maximum(sums[1] - sums[0] ** 2 / n, 0) * n / max(n - 1, 1))
-    return sums[0] / design.weight, spread / design.weight
+    return sums[0] * unit**2 / design.weight, spread * unit**2 / design.weight

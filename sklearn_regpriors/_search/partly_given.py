@@ -17,10 +17,11 @@ def beside_given_scales(task: Task) -> Estimate:
     prior, design = task.prior, task.design
     grid = lambda2_grid(design, prior.along_lambda2())
     grid = grid._replace(main=grid.main[::2])
-    sigma2 = None if task.sigma2 is None else task.sigma2[0]
-    if task.criterion == "evidence" or sigma2 is None:
+    if task.criterion == "evidence":
         tau2, sigma2, search = _scan_evidence(task, grid.main[::2])
-    if task.criterion != "evidence":
+    else:
+        assert task.sigma2 is not None
+        sigma2 = task.sigma2[0]
         ray = prior.along_lambda2(sigma2)
 
         def evaluate(ts: Array) -> Curve:

@@ -25,7 +25,7 @@ class Task(NamedTuple):
     prior: Prior
     sigma2: Array | None  # one for each target; None to learn
     criterion: str
-    by_evidence: bool  # whether sigma2 is the evidence's, whatever the criterion
+    factorises: bool  # whether the search may be that of a Gaussian prior's spectrum
     one_se: bool
     groups: Array | None  # a code from 0 for each feature
     tol: float

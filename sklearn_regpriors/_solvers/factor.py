@@ -8,6 +8,7 @@ from scipy import linalg
 from .._design import Design, Rows
 from .._linalg import Array, diagonal, inverse_cholesky, row_space, squared_norms
 from .reduction import is_wide, reduce, scale_of
+from .spectrum import Spectrum
 
 
 class Factor(NamedTuple):
@@ -20,15 +21,19 @@ class Factor(NamedTuple):
     spare: Array
     span: Array  # orthonormal rows
     log_det: float  # of the matrix, over the coefficients that are not pinned
+    fit: Array | None = None  # the inverse times X'y, where a product would cancel
 
     def diagonal(self) -> Array:
         unreached = np.maximum(1 - squared_norms(self.span), 0.0)
         return squared_norms(self.root) + self.spare**2 * unreached
 
-    def times(self, vector: Array) -> Array:
-        scaled = vector * self.spare
+    def solve(self, xty: Array, shift: Array) -> Array:
+        """Multiply ``xty + shift``. Only `shift` has a part that no row reaches."""
+        scaled = shift * self.spare
         unreached = scaled - self.span @ scaled @ self.span
-        return self.root @ vector @ self.root + self.spare * unreached
+        if self.fit is None:
+            return self.root @ (xty + shift) @ self.root + self.spare * unreached
+        return self.fit + self.root @ shift @ self.root + self.spare * unreached
 
 
 def factorise(design: Design, l2: Array, free: Array) -> Factor:
@@ -56,7 +61,10 @@ def factorise(design: Design, l2: Array, free: Array) -> Factor:
     spanned = row_space(small.matrix[:, flat], small.magnitude[flat], design.dof)[1]
     if len(spanned) < flat.sum():
         raise np.linalg.LinAlgError("The flat columns are collinear.")
-    small_root, span = _inverse_root(small.matrix, small.scale), np.empty((0, p))
+    (small_root, trusted), span = (
+        _inverse_root(small.matrix, small.scale),
+        np.empty((0, p)),
+    )
     log_det -= 2 * np.log(abs(small_root.diagonal())).sum()
     for bundle in small.bundles:
         assert isinstance(design, Rows)
@@ -65,15 +73,19 @@ def factorise(design: Design, l2: Array, free: Array) -> Factor:
         log_det += np.log(l2[bundle.scale > 0]).sum()
     root = small_root[:, len(small.direct) :] @ span * spare
     root[:, small.direct] = small_root[:, : len(small.direct)]
-    return Factor(root, spare, span, log_det)
+    fit = None if trusted else Spectrum(design, scale, True).coefs(np.ones(1))[0]
+    return Factor(root, spare, span, log_det, fit)
 
 
-def _inverse_root(matrix: Array, scale: Array) -> Array:
-    """Return triangular F with ``F'F = inv(matrix' matrix + diag(scale⁻²))``."""
+def _inverse_root(matrix: Array, scale: Array) -> tuple[Array, bool]:
+    """Return triangular F with ``F'F = inv(matrix' matrix + diag(scale⁻²))``.
+
+    Also whether that matrix is well conditioned.
+    """
     normal = matrix.T @ matrix
     diagonal(normal)[:] += scale**-2
     root, inflation = inverse_cholesky(normal)
     if inflation < (1e6 if scale.max(initial=0) < np.inf else 1e2):
-        return root
+        return root, True
     upper = np.linalg.qr(np.vstack([matrix, np.diag(1 / scale)]), "r")
-    return linalg.solve_triangular(upper, np.eye(len(upper))).T
+    return linalg.solve_triangular(upper, np.eye(len(upper))).T, False

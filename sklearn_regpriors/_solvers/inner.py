@@ -18,7 +18,7 @@ from .working_set import WorkingSet
 
 EXACT = 1e-10  # the tolerance of the active set, where a tight one is free
 ROUGH = 3e-2  # a tolerance that only guides the working set, and need not be met
-_MAX_SPARSE_FACTOR = 5000
+_MAX_SPARSE_FACTOR = 8000
 _ALWAYS_EXACT = 5e5  # entries of X
 _SWEEPS_AN_ITERATION = 10
 
@@ -80,9 +80,11 @@ class InnerSolver:
         """Return the iterations and convergence, or None for the active set's turn."""
         work, design = self.work, self.work.design
         assert isinstance(design, Rows)
-        by_dual = count(work.coef) > max(1.5 * design.n_rows, 150)
+        by_dual = count(work.coef * penalty.l2) > max(1.5 * design.n_rows, 150)
         budget = self._budget(by_dual, n_steps)
         worthwhile = budget >= max(MIN_SWEEPS, 4 * self._stalled_after * (tol < ROUGH))
+        if count(work.coef[penalty.l2 == 0]) > 0.8 * design.n_rows:
+            worthwhile = budget == np.inf  # near interpolation, descent crawls
         if not (worthwhile or by_dual):
             return None
         work.forget_factor()

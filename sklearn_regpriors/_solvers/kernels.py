@@ -222,17 +222,22 @@ def active_set(
                 break
 
             # Pick greedily, each after the effect of the last, to skip near copies.
+            before = k
             for entered in range(8 + k // 2):
                 best, top = -1, 0.0
                 for c in range(count):
                     j = waiting[c]
-                    score = gain[c] * gain[c] / (gram[j, j] + l2[j])
-                    if gain[c] * z[c] > 0 and score > top:
+                    score = abs(gain[c]) / np.sqrt(gram[j, j] + l2[j])
+                    if (gain[c] > 0) == (z[c] > 0) and z[c] != 0 and score > top:
                         best, top = c, score * (1 + 1e-8)  # the first of copies wins
                 if best < 0 or k + 1 == len(factor):
                     break
                 order[k] = j = waiting[best]
-                if _append(gram, l2, factor, order, k, x) < 1e-7 and entered:
+                new = _append(gram, l2, factor, order, k, x)
+                if new < 1e-7 and entered:
+                    break
+                # Dependent columns magnify rounding, and here no kink would stop it.
+                if new < 1e-10 and l1[j] == 0 and abs(z[best]) < 1e3 * floor * norms[j]:
                     break
                 k += 1
                 shrunk += _shrinkage(l2, factor, order, k, k - 1, x) if track else 0.0
@@ -240,6 +245,9 @@ def active_set(
                 move, z[best] = gain[best] / (gram[j, j] + l2[j]), 0.0
                 for c in range(count):
                     gain[c] -= move * gram[j, waiting[c]]
+
+            if k == before and not unsettled and k + 1 < len(factor):
+                break
 
             for i in range(k):
                 j = order[i]

@@ -46,6 +46,9 @@ class Box(NamedTuple):
         """Whether any coefficient that is not pinned has a finite bound."""
         return has_any(self.free & np.isfinite(np.minimum(-self.lower, self.upper)))
 
+    def contains(self, coefs: Array) -> bool:
+        return not has_any((coefs < self.lower) | (coefs > self.upper))
+
     def pin(self, pinned: Array) -> "Box":
         if not has_any(pinned):
             return self

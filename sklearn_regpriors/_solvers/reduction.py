@@ -22,6 +22,7 @@ from .._linalg import (
 
 TRUSTED_RATIO = 1e-7  # of eigenvalues; a Gram matrix is good to EPS over it
 _DOMINANCE = 300.0
+_MAX_DIRECT_ENTRIES = 1e7
 _MAX_SPARSE_QR_WORK = 1e11
 
 
@@ -73,14 +74,15 @@ def is_wide(design: Design, scale: Array) -> bool:
 def dominant(design: Design, scale: Array) -> Array:
     """Tell the flat columns, and those that would drown the others in ``XX'``."""
     flat = np.isinf(scale)
-    size = design.norms * np.where(flat, 0.0, scale)
-    if count(size) <= design.n_rows:
-        return scale > 0
+    return flat | _stand_out(design.norms * np.where(flat, 0.0, scale), design.n_rows)
+
+
+def _stand_out(size: Array, n_rows: int) -> Array:
+    if count(size) <= n_rows:
+        return size > 0
     if size.max() <= _DOMINANCE * size.min():
-        return flat
-    return flat | (
-        size > _DOMINANCE * np.partition(size, -design.n_rows)[-design.n_rows]
-    )
+        return size < 0
+    return size > _DOMINANCE * np.partition(size, -n_rows)[-n_rows]
 
 
 def reduce(design: Design, scale: Array) -> Reduced:
@@ -92,9 +94,10 @@ def reduce(design: Design, scale: Array) -> Reduced:
     assert isinstance(design, Rows)
     apart, flat = dominant(design, scale), np.isinf(scale)
     groups = [(np.where(apart, 0.0, scale), 1.0)]
-    if count(flat) > design.n_rows:
-        groups.append((flat.astype(float), np.inf))
-        apart &= ~flat
+    if count(flat) * design.n_rows > _MAX_DIRECT_ENTRIES:
+        bundled = flat & ~_stand_out(design.norms * flat, design.n_rows)
+        groups.append((bundled.astype(float), np.inf))
+        apart &= ~bundled
     index = np.flatnonzero(apart)
     matrices, bundles = [design.columns(index).toarray().T], []
     scales, magnitudes = [scale[index]], [design.magnitude[index]]

@@ -31,7 +31,7 @@ def solve_ridge(
 ) -> Solution:
     """Return the minimiser, the one of least norm where it is not unique."""
     scale = scale_of(design, l2, free)
-    if prefers_iteration(design, count(scale)):
+    if prefers_iteration(design, count(scale)) and not _needs_rank(design, l2, scale):
         assert isinstance(design, Rows)
         if design.can_factorise:
             max_iter = min(max_iter, _ITERATIONS_FOR_A_FACTOR)
@@ -41,6 +41,12 @@ def solve_ridge(
     if is_wide(design, scale):
         return _dual(design, scale) or _careful(design, scale)
     return _primal(design, l2, scale) or _careful(design, scale)
+
+
+def _needs_rank(design: Design, l2: Array, scale: Array) -> bool:
+    """Tell whether nearly flat columns call for a factorisation, if one can be had."""
+    weak = (scale > 0) & (l2 < 1e-8 * design.norms**2)
+    return design.can_factorise and bool(weak.any())
 
 
 def _primal(design: Design, l2: Array, scale: Array) -> Solution | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._design import Design, Rows
-from .._linalg import Array, count, has_any
+from .._linalg import Array, count, has_any, probe_vector
 from .elastic_net import ElasticNet
 from .problem import Box, Penalty, Ray, Solution, concatenate
 from .reduction import scale_of
@@ -25,8 +25,10 @@ class Solver:
 
     def solve(self, penalty: Penalty) -> Solution:
         """Return the solution of each target, on all columns and with `df`."""
-        if not (self._binds or has_any(penalty.l1)):
-            return self._ridge(penalty.l2, self._free, self.design, self._start)
+        if not has_any(penalty.l1) and not self._is_sure_to_bind():
+            ridge = self._ridge(penalty.l2, self._free, self.design, self._start)
+            if not self._binds or self.box.contains(ridge.values):
+                return ridge
         k, p = self.design.xty.shape
         if k == 1:
             zero = np.zeros(p)
@@ -39,6 +41,14 @@ class Solver:
                 one.start_from(self._start[target, None])
             parts.append(one.solve(penalty))
         return concatenate(parts, p)
+
+    def _is_sure_to_bind(self) -> bool:
+        """Tell whether so many signs are fixed that the bounds are sure to bind."""
+        box = self.box
+        return (
+            self._binds
+            and count(self._free & ((box.lower == 0) | (box.upper == 0))) > 20
+        )
 
     def follow(self, ray: Ray, ts: Array, with_df: bool = False) -> Solution:
         """Return the only target's solution at each t, best taken in falling order."""
@@ -55,11 +65,9 @@ class Solver:
         coefs, df = solution.dense(self.design.n_features), solution.df
         for i in np.isnan(df).nonzero()[0]:
             df[i] = self._df(coefs[i], ray.at(ts[i]))
-        if has_any(unpenalised := ray.base.l1 + ray.slope.l1 == 0):
-            flat = unpenalised & (ray.base.l2 + ray.slope.l2 == 0)
-            self._spread_over(
-                flat & np.isinf(self.box.lower) & np.isinf(self.box.upper), coefs
-            )
+        if has_any(self._free & (ray.base.l1 + ray.slope.l1 == 0)):
+            for coef, t in zip(coefs, ts):
+                self._polish(coef, ray.at(t))
         return solution._replace(values=coefs, columns=None)
 
     def entry(self, ray: Ray) -> Array:
@@ -114,19 +122,23 @@ class Solver:
         index = np.flatnonzero(moving)
         if isinstance(design, Rows) and len(index) and not penalty.l2[index].any():
             # Descent settled, so the support is well conditioned but for copies.
-            probe = np.random.default_rng(0).normal(size=(1, design.n_rows))
+            probe = probe_vector(design.n_rows)[None]
             marks = np.sort(
                 abs(design.correlate(probe)[0, index]) / design.norms[index]
             )
             return min(1 + count(np.diff(marks) > 1e-12), design.dof)
-        # Only df is wanted, so any coefficients will do: hence the vast tolerance.
-        df = solve_ridge(design, penalty.l2, moving, 1e9, self.max_iter).df
+        df = self._ridge(penalty.l2, moving, design.without_target()).df
         assert df is not None
         return df[0]
 
-    def _spread_over(self, flat: Array, coefs: Array) -> None:
-        """Refit the columns with no penalty and no bound, for the least norm."""
-        for coef in coefs if has_any(flat) else ():
-            coef[flat] = 0
-            rest = self.design.minus(coef)
-            coef += self._ridge(np.zeros(len(flat)), flat, rest, None, False).values[0]
+    def _polish(self, coef: Array, penalty: Penalty) -> None:
+        """Refit the moving columns with no L1 weight and next to no L2, as a ridge.
+
+        That gives the least norm among equal fits, and digits that a Gram lacks.
+        """
+        weak = (penalty.l1 == 0) & (penalty.l2 <= 1e-6 * self.design.norms**2)
+        if has_any(weak := weak & self._moving(coef, penalty)):
+            held = coef * ~weak
+            refit = self._ridge(penalty.l2, weak, self.design.minus(held), None, False)
+            if refit.converged and self.box.contains(held + refit.values):
+                coef[:] = held + refit.values[0]
