@@ -8,8 +8,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
 from sklearn.model_selection import KFold
 
 from sklearn_regpriors import MAPLasso, MAPRidge

@@ -47,7 +47,7 @@ class Fold(NamedTuple):
 def _suits_gram(table: Table, all_columns: bool) -> bool:
     """Tell whether X'X is the cheapest way in, given the need for `all_columns`."""
     n, p = table.n_rows, table.X.shape[1]
-    if n < p or table.y.shape[1] > max(4 * p, 2000):
+    if n < p or table.y.shape[1] > max(p, 100):  # moments would hold y'y too
         return False
     if table.is_sparse:
         return p <= (500 if all_columns else 100)

@@ -77,6 +77,7 @@ class Rows(Design):
         rows = slice(None) if table.index is None else table.index
         weights = None if table.weights is None else table.weights[rows]
         self.table, self.n_rows = table, table.n_rows
+        self._gram: list[Array] = []  # once computed, for all copies with these rows
         self.weight, self.log_weight = weight_sums(weights, self.n_rows)
         self.root = np.ones(self.n_rows) if weights is None else np.sqrt(weights)
         self.unit = self.root * (self.intercept / np.sqrt(self.weight))
@@ -86,10 +87,10 @@ class Rows(Design):
         if self.intercept:
             y, *mean = centred_targets(table.y[rows], weights)
             self.y_mean = mean[0] + mean[1]
-            y *= varies(squared_norms(y) / self.weight, self.y_mean)
+            y[:, ~varies(squared_norms(y) / self.weight, self.y_mean)] = 0
         else:
             y, self.y_mean = table.y[rows] * self.root[:, None], 0 * table.y[0]
-        self._set_targets(np.ascontiguousarray(y.T))
+        self._set_targets(y.T)
 
     def _set_targets(self, y: Array) -> None:
         self.y, self.yty = y, squared_norms(y.T)
@@ -104,7 +105,6 @@ class Rows(Design):
     def subset(self, rows: Array, centre: "Rows | None" = None) -> Self:
         """Return the problem of some rows, centred on their mean or on `centre`'s."""
         design = copy(self)
-        vars(design).pop("gram", None)
         table = self.table.subset(rows)
         design._use(table, None if centre is None else centre.offset)
         if centre is not None:
@@ -114,10 +114,15 @@ class Rows(Design):
 
     @cached_property
     def xty(self) -> Array:  # type: ignore[override]
-        return self.correlate(self.y)
+        return self._sum_rows(self.y)
 
-    @cached_property
+    @property
     def gram(self) -> Array:  # type: ignore[override]
+        if not self._gram:
+            self._gram.append(self._compute_gram())
+        return self._gram[0]
+
+    def _compute_gram(self) -> Array:
         if self.n_rows * self.n_features <= _BLOCK_ENTRIES:
             columns = self.columns(np.arange(self.n_features))
             return columns.cross(columns)
@@ -125,7 +130,7 @@ class Rows(Design):
         return Gram(moments, self.n_features, self.intercept).gram
 
     def gram_of(self, index: Array) -> Array:
-        if "gram" in vars(self) or 5 * len(index) > 4 * self.n_features:
+        if self._gram or 5 * len(index) > 4 * self.n_features:
             return super().gram_of(index)
         columns = self.columns(index)
         return columns.cross(columns)
@@ -133,7 +138,8 @@ class Rows(Design):
     def _sum_rows(self, vectors: Array) -> Array:
         """Return ``vectors sqrt(w) X`` for the stored, uncentred X."""
         X, index = self.table.X, self.table.index
-        vectors = vectors * self.root
+        if self.table.weights is not None:
+            vectors = vectors * self.root
         if index is not None:
             vectors = np.array([np.bincount(index, v, X.shape[0]) for v in vectors])
         return self._times_x(vectors)

@@ -149,7 +149,8 @@ class IncrementalMAPRegressor(
                 "parts": [tuple(part) for part in parts],
                 "single": single,
                 "n_targets": n_targets,
-                "model": clone(self.estimator),
+                "estimator": model,
+                "fitted": None,
             }
         return self
 
@@ -161,14 +162,14 @@ class IncrementalMAPRegressor(
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This IncrementalMAPRegressor has seen no rows yet.")
         stream = self._stream
-        if not stream["model"].__sklearn_is_fitted__():
-            model = copy(stream["model"])
+        if stream["fitted"] is None:
+            model = clone(stream["estimator"])
             self._pass_features(model)
             parts = [Moments(*part) for part in stream["parts"]]
             plan = plan_stream(model, stream["n_targets"])[0]
             model._fit_moments(plan, parts, stream["single"], silent)
-            stream["model"] = model
-        return stream["model"]
+            stream["fitted"] = model
+        return stream["fitted"]
 
     def __getattr__(self, name: str) -> Any:
         if name == "estimator_":

@@ -1,13 +1,14 @@
 """Scales for a Gaussian prior without bounds, from exact factorisations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._linalg import Array, count
-from .._prior import Prior
+from .._linalg import Array
+from .._prior import Prior, swap_gaussian
 from .._solvers import Spectrum, prefers_iteration, scale_of
 from .evidence import Peak, level_noise, maximise_evidence
 from .grid import Curve, lambda2_grid, walk
@@ -43,27 +44,26 @@ def peak_of_given_scales(task: Task, prior: Prior) -> Peak:
 
 
 def _at_peak(peak: Peak, tied: bool) -> list[Estimate]:
-    spectrum, estimates = peak.spectrum, []
+    spectrum, tau2 = peak.spectrum, swap_gaussian(peak.lam, peak.sigma2)
     coefs, dfs = spectrum.coefs(peak.lam), spectrum.df(peak.lam)
-    for i, (lam, sigma2) in enumerate(zip(peak.lam, peak.sigma2)):
-        search = None
-        if not tied:
-            best = count(peak.grid > lam)
-            lambda2, noise, score = (
-                np.concatenate([curve[:best], [point], curve[best:]])
-                for curve, point in (
-                    (peak.grid, lam),
-                    (peak.grid_sigma2[:, i], sigma2),
-                    (peak.grid_log_evidence[:, i], peak.log_evidence[i]),
-                )
-            )
-            search = search_record(
-                "evidence", 0 * lambda2, lambda2, noise, score, None, best
-            )
-        estimates.append(
-            Estimate(coefs[i], dfs[i], sigma2, np.inf, sigma2 / lam, search)
-        )
-    return estimates
+    searches = repeat(None) if tied else _curves_through(peak)
+    return list(map(Estimate, coefs, dfs, peak.sigma2, repeat(np.inf), tau2, searches))
+
+
+def _curves_through(peak: Peak) -> Iterator[Bunch]:
+    """Yield each target's search, with its maximum in place of the nearest point."""
+    targets = np.arange(len(peak.lam))
+    best = abs(np.log(peak.grid[:, None] / peak.lam)).argmin(axis=0)
+    lambda2 = np.repeat(peak.grid[None], len(targets), axis=0)
+    sigma2, score = peak.grid_sigma2.T.copy(), peak.grid_log_evidence.T.copy()
+    lambda2[targets, best], sigma2[targets, best] = peak.lam, peak.sigma2
+    score[targets, best] = peak.log_evidence
+    table = search_record("evidence", 0 * lambda2, lambda2, sigma2, score, None, 0)
+    names = [name for name, value in table.items() if np.ndim(value)]
+    for index, *rows in zip(best.tolist(), *(table[name] for name in names)):
+        search = Bunch(**table)
+        search.update(zip(names, rows), best_index=index)
+        yield search
 
 
 def _by_held_out_error(task: Task, spectrum: Spectrum) -> list[Estimate]:

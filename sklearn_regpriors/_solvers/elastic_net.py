@@ -19,16 +19,19 @@ _CHEAP_GRAM = 2e7  # n p²
 _CONTINUATION = 0.2
 
 
+def _has_cheap_gram(design: Design) -> bool:
+    if not isinstance(design, Rows):
+        return True
+    n, p, n_targets = design.n_rows, design.n_features, design.table.y.shape[1]
+    return (p < 600 and n * p * p < _CHEAP_GRAM) or p < min(n, n_targets)
+
+
 class ElasticNet:
     """Solutions for one target, each starting from the last."""
 
     def __init__(self, design: Design, box: Box, tol: float, max_iter: int) -> None:
         self.design, self.tol, self.max_iter = design, tol, max_iter
-        n, p = design.n_rows, design.n_features
-        everything = not isinstance(design, Rows) or (
-            n * p * p < _CHEAP_GRAM and p < 600
-        )
-        work = WorkingSet(design, everything)
+        work = WorkingSet(design, _has_cheap_gram(design))
         self.inner = InnerSolver(work, box.pin(design.norms == 0), max_iter)
         self._batch = 8
         # The last one or two gradients, and their places on the ray.

@@ -255,7 +255,8 @@ def active_set(
             _forward(factor, k, z)
             while k > 0:
                 _backward(factor, k, z, x)
-                length, blocked, wall = 1.0, -1, 0.0
+                length, wall = 1.0, 0.0
+                blocked = np.int64(-1)  # a literal would compile the helpers twice
                 for i in range(k):
                     j = order[i]
                     limit = upper[j] if x[i] > 0 else lower[j]
