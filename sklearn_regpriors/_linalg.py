@@ -190,7 +190,7 @@ def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
     with scipy_lapack(max(matrix.shape)):
         basis, upper, order = linalg.qr(matrix, mode="economic", pivoting=True)
         # Divide and conquer is much faster, but finds small values only absolutely.
-        mild = abs(upper[0, 0]) < 1e5 * abs(upper.diagonal()[-1])
+        mild = abs(upper[0, 0]) < 1e7 * abs(upper.diagonal()[-1])
         right, values, left = linalg.svd(
             upper.T, full_matrices=False, lapack_driver="gesdd" if mild else "gesvd"
         )

@@ -89,7 +89,10 @@ class InnerSolver:
             return None
         work.forget_factor()
         size = self._y_norm * design.norms[work.index] + 1e-280
-        slack = tol * np.where(penalty.l1 > 0, penalty.l1, 1e-4 * size) + 1e-12 * size
+        # Half, since a sweep measures each violation before the later steps move it.
+        slack = (
+            tol / 2 * np.where(penalty.l1 > 0, penalty.l1, 1e-4 * size) + 1e-12 * size
+        )
         problem = (work.columns, design.y[0], penalty, box, slack, work.coef)
         if worthwhile:
             limit = self.max_iter * _SWEEPS_AN_ITERATION

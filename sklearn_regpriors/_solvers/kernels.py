@@ -256,7 +256,7 @@ def active_set(
             while k > 0:
                 _backward(factor, k, z, x)
                 length, wall = 1.0, 0.0
-                blocked = np.int64(-1)  # a literal would compile the helpers twice
+                blocked = -int(k > 0)  # -1, but a literal would compile helpers twice
                 for i in range(k):
                     j = order[i]
                     limit = upper[j] if x[i] > 0 else lower[j]

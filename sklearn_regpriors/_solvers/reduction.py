@@ -21,6 +21,7 @@ from .._linalg import (
 )
 
 TRUSTED_RATIO = 1e-7  # of eigenvalues; a Gram matrix is good to EPS over it
+_SOUND_PIVOT = 2e-3
 _DOMINANCE = 300.0
 _MAX_DIRECT_ENTRIES = 1e7
 _MAX_SPARSE_QR_WORK = 1e11
@@ -152,9 +153,9 @@ def _square_root(design: Design, index: Array) -> tuple[Array, Array, Array]:
     if not q:
         return np.empty((0, 0)), design.xty[:, :0], design.yty
     root, pivots = pivoted_cholesky(design.gram_of(index))
-    weakest = root[-1, pivots[-1]] / design.norms[index[pivots[-1]]] if len(root) else 0
-    in_doubt = len(root) < q or weakest**2 < 1e3 * TRUSTED_RATIO
-    if in_doubt and _can_read_again(design, design.n_rows * q**2):
+    if _can_read_again(design, design.n_rows * q**2) and not _is_sound(
+        design, index, root, pivots
+    ):
         upper = stacked_qr(np.hstack([X, y]) for X, y, _ in design.blocks(index))
         return upper[:q, :q], upper[:q, q:].T, squared_norms(upper[q:, q:])
     root, pivots = root[: design.dof], pivots[: design.dof]
@@ -163,3 +164,18 @@ def _square_root(design: Design, index: Array) -> tuple[Array, Array, Array]:
     coefs = np.zeros(design.xty.shape)
     coefs[:, index[pivots]] = linalg.solve_triangular(triangle, z).T
     return root, z.T, design.rss(coefs)
+
+
+def _is_sound(design: Design, index: Array, root: Array, pivots: Array) -> bool:
+    """Tell whether a Cholesky root is well conditioned, and drops only true nulls."""
+    norms = design.norms[index]
+    if not len(root) or root[-1, pivots[-1]] < _SOUND_PIVOT * norms[pivots[-1]]:
+        return False
+    dropped = np.delete(np.arange(len(index)), pivots)
+    if not len(dropped):
+        return True
+    null = np.zeros((len(index), len(dropped)))
+    null[dropped, np.arange(len(dropped))] = -1
+    null[pivots] = np.linalg.solve(root[:, pivots], root[:, dropped])
+    misfit = sum(squared_norms(X @ null) for X, _, _ in design.blocks(index))
+    return bool(np.all(misfit < (1e-12 * norms[dropped]) ** 2))

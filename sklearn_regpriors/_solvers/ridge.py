@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._design import Design, Rows
-from .._linalg import Array, count, diagonal, inverse_cholesky, squared_norms
+from .._linalg import Array, count, diagonal, has_any, inverse_cholesky, squared_norms
 from .iterative import iterate_ridge
 from .problem import Solution
 from .reduction import dominant, is_wide, scale_of
@@ -54,17 +54,20 @@ def _primal(design: Design, l2: Array, scale: Array) -> Solution | None:
     matrix, l2 = design.gram_of(index), l2[index]
     diagonal(matrix)[:] += l2
     root, inflation = inverse_cholesky(matrix)
-    can_refine = design.table is not None
-    if inflation > (1e8 if can_refine else 1e5):
+    # Refinement mends a Gram matrix's rounding, but cannot find a least norm.
+    can_refine, is_proper = design.table is not None, l2.all()
+    if inflation > (1e5 if not can_refine else 1e10 if is_proper else 1e8):
         return None
     coefs = np.zeros(design.xty.shape)
     coefs[:, index] = design.xty[:, index] @ root.T @ root
     # Least squares is held to every digit, at least where a pass costs nothing.
     is_small = design.n_rows * design.n_features < 1e5
-    if can_refine and inflation > (1e4 if l2.all() else 0 if is_small else 1e2):
+    if can_refine and inflation > (1e4 if is_proper else 0 if is_small else 1e2):
         for _ in range(1 + (inflation > 1e5)):
             gradient = design.gradient(coefs)[:, index] - l2 * coefs[:, index]
-            coefs[:, index] += gradient @ root.T @ root
+            coefs[:, index] += (step := gradient @ root.T @ root)
+        if inflation > 1e8 and has_any(abs(step).max(1) > 1e-10 * abs(coefs).max(1)):
+            return None
     df = max(len(index) - squared_norms(root) @ l2, 0.0)
     return Solution(coefs, df=np.full(len(coefs), df))
 
