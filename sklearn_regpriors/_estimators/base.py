@@ -262,3 +262,11 @@ class MAPRegressor(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstima
             if hasattr(self, name):
                 setattr(model, name, copy(getattr(self, name)))
         return model
+
+
+def require_map_regressor(estimator: Any) -> None:
+    if not isinstance(estimator, MAPRegressor):
+        raise TypeError(
+            "estimator must be a MAPRidge, MAPLasso or SoftThresholdElasticNet; "
+            f"got {type(estimator).__name__}."
+        )

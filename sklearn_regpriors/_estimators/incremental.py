@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from .._design import Moments, cyclic_moments, merge_cyclic
 from .._posterior import Summary
-from .base import AutoRequest, MAPRegressor
+from .base import AutoRequest, require_map_regressor
 from .inputs import as_table, read_features, require_rows, unchanged_on_failure
 from .progress import silent
 from .streams import plan_stream
@@ -123,11 +123,7 @@ class IncrementalMAPRegressor(
         self
             The updated estimator.
         """
-        if not isinstance(self.estimator, MAPRegressor):
-            raise TypeError(
-                "estimator must be a MAPRidge, MAPLasso or SoftThresholdElasticNet; "
-                f"got {type(self.estimator).__name__}."
-            )
+        require_map_regressor(self.estimator)
         with unchanged_on_failure(self):
             stream = vars(self).get("_stream")
             if getattr(X, "shape", (1,))[:1] == (0,) and not len(y):

@@ -37,11 +37,11 @@ def read_features(estimator: Any, X: Any, *, reset: bool) -> Any:
         elif not _has_plain_features(estimator, X.shape[1]):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         return X
-    checked = as_matrix(X, estimator) if not hasattr(X, "columns") else None
-    validate_data(
-        estimator, X if checked is None else checked, reset=reset, skip_check_array=True
-    )
-    return as_matrix(X, estimator) if checked is None else checked
+    if hasattr(X, "columns"):  # a wrong name explains more than its values would
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return as_matrix(X, estimator)
+    X = as_matrix(X, estimator)
+    return validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def _has_plain_features(estimator: Any, n_features: int) -> bool:

@@ -1,5 +1,6 @@
 """The MAP along a range of prior scales."""
 
+from collections.abc import Callable
 from copy import copy
 from typing import Any
 
@@ -10,12 +11,11 @@ from sklearn.utils import Bunch
 from .._design import design_of
 from .._linalg import Array
 from .._prior import swap_gaussian, swap_laplace
-from .._search import lambda1_grid, lambda2_grid
-from .._solvers import Ray, Solver
-from .base import MAPRegressor
+from .._search import Task, lambda1_grid, lambda2_grid
+from .base import require_map_regressor
 from .fitting import make_task, warn_unless_converged
 from .inputs import as_table, read_features, require_rows
-from .plan import resolve
+from .plan import Plan, resolve
 from .progress import silent
 
 _N_SCALES = 100
@@ -58,70 +58,53 @@ def map_path(
     >>> map_path(MAPLasso(sigma2=1.0), X, y, scales=[0.1, 1.0]).coefs.ravel().round(6)
     array([0. , 2.5])
     """
-    if not isinstance(estimator, MAPRegressor):
-        raise TypeError(
-            "estimator must be a MAPRidge, MAPLasso or SoftThresholdElasticNet; "
-            f"got {type(estimator).__name__}."
-        )
+    require_map_regressor(estimator)
     est: Any = copy(estimator)
     est.warm_start = False
     table, _ = as_table(read_features(est, X, reset=True), y, sample_weight)
     require_rows(table.n_rows)
     if table.y.shape[1] > 1:
         raise ValueError("map_path takes a 1-D y. Call it for each target.")
-    plan, varies_b = resolve(est, 1, table.can_factorise), hasattr(est, "b")
-    name, swap = ("b", swap_laplace) if varies_b else ("tau2", swap_gaussian)
+    varies_b = hasattr(est, "b")
+    plan = resolve(est, 1, table.can_factorise)
+    plan = _plan_path(
+        plan, varies_b, lambda: _pilot(estimator).fit(X, y, sample_weight)
+    )
+    design = design_of(table, est.fit_intercept, all_columns=True)
+    path = _Path(make_task(est, plan, design, [], silent), varies_b)
+    scales = path.default_scales() if scales is None else scales
+    scales = np.array(scales, dtype=np.float64, ndmin=1)
+    if scales.ndim > 1 or not scales.size or not (scales >= 0).all():
+        raise ValueError("scales must be a 1-D list of numbers that are 0 or more.")
+    coefs, df = path.solve(scales)
+    return Bunch(
+        scales=scales,
+        lambdas=path.swap(scales),
+        coefs=coefs,
+        intercepts=design.y_mean - coefs @ design.x_mean,
+        df=df + design.intercept,
+    )
+
+
+def _pilot(estimator: Any) -> Any:
+    return clone(estimator).set_params(compute_posterior=False)
+
+
+def _plan_path(plan: Plan, varies_b: bool, fit: Callable[[], Any]) -> Plan:
+    """Return the plan in which only the path's scale is left open."""
     if plan.groups is not None:
         raise ValueError(
             "map_path varies one tau2, so it takes no feature_groups. Fit them first, "
             "and pass relative_scale=np.sqrt(fitted.tau2_) instead."
         )
-    if plan.sigma2 is None or (varies_b and np.isnan(plan.tau2).any()):
-        fitted = (
-            clone(estimator)
-            .set_params(compute_posterior=False)
-            .fit(X, y, sample_weight)
-        )
-        plan = plan._replace(sigma2=np.ravel(fitted.sigma2_))
-        if varies_b:
-            plan = plan._replace(
-                tau2=np.ravel(fitted.tau2_) * np.ones(est.n_features_in_)
-            )
-    varying = _varying(name, getattr(plan, name).ravel())
-    plan = plan._replace(b=varying) if varies_b else plan._replace(tau2=varying)
-    design = design_of(table, est.fit_intercept, all_columns=True)
-    task = make_task(est, plan, design, [], silent)
-    assert task.sigma2 is not None
-    prior, sigma2, solver = task.prior, task.sigma2[0], task.solver()
-    ray = prior.along_lambda1(sigma2) if varies_b else prior.along_lambda2(sigma2)
-    if scales is None:
-        scales = swap(_default_lambdas(solver, ray, varies_b), sigma2)
-    scales = np.array(scales, dtype=np.float64, ndmin=1)
-    if scales.ndim > 1 or not scales.size or not (scales >= 0).all():
-        raise ValueError("scales must be a 1-D list of numbers that are 0 or more.")
-    lambdas = swap(scales, sigma2)
-
-    offsets = np.empty((len(scales), task.design.n_features))
-    df, converged = np.empty(len(scales)), True
-    order = np.argsort(-lambdas, kind="stable")
-    inside = (lambdas[order] > 0) & (lambdas[order] < np.inf)
-    for rows in filter(len, [order[inside], *order[~inside, None]]):
-        if len(rows) > 1 or 0 < lambdas[rows[0]] < np.inf:
-            solution = solver.follow(ray, lambdas[rows], with_df=True)
-        else:
-            end = prior.filled(**{name: scales[rows[0]]})
-            solution = task._replace(prior=end).solver().solve(end.penalty(sigma2))
-        offsets[rows], df[rows] = solution.values, solution.df
-        converged &= solution.converged
-    warn_unless_converged(converged, est.max_iter)
-    coefs = task.coefficients(offsets)
-    return Bunch(
-        scales=scales,
-        lambdas=lambdas,
-        coefs=coefs,
-        intercepts=design.y_mean - coefs @ design.x_mean,
-        df=df + design.intercept,
-    )
+    sigma2, tau2 = plan.sigma2, plan.tau2.ravel()
+    if sigma2 is None or (varies_b and np.isnan(tau2).any()):
+        fitted = fit()
+        sigma2 = np.ravel(fitted.sigma2_)
+        tau2 = np.ravel(fitted.tau2_) * np.ones(len(tau2)) if varies_b else tau2
+    if varies_b:
+        return plan._replace(sigma2=sigma2, b=_varying("b", plan.b.ravel()), tau2=tau2)
+    return plan._replace(sigma2=sigma2, tau2=_varying("tau2", tau2))
 
 
 def _varying(name: str, scale: Array) -> Array:
@@ -137,9 +120,44 @@ def _varying(name: str, scale: Array) -> Array:
     return np.where(finite if np.any(scale != scale[0]) else True, np.nan, scale)
 
 
-def _default_lambdas(solver: Solver, ray: Ray, varies_b: bool) -> Array:
-    if varies_b:
-        grid = lambda1_grid(solver, ray).main
-        return np.geomspace(grid[0], min(1e-3 * grid[0], 1e2 * grid[-1]), _N_SCALES)
-    grid = lambda2_grid(solver.design, ray).main
-    return np.geomspace(grid[0] / 10, grid[-1], _N_SCALES)
+class _Path:
+    def __init__(self, task: Task, varies_b: bool) -> None:
+        assert task.sigma2 is not None
+        self.task, self.varies_b, self.sigma2 = task, varies_b, task.sigma2[0]
+        along = task.prior.along_lambda1 if varies_b else task.prior.along_lambda2
+        self.ray, self.solver = along(self.sigma2), task.solver()
+
+    def swap(self, values: Array) -> Array:
+        return (swap_laplace if self.varies_b else swap_gaussian)(values, self.sigma2)
+
+    def default_scales(self) -> Array:
+        if self.varies_b:
+            grid = lambda1_grid(self.solver, self.ray).main
+            ends = grid[0], min(1e-3 * grid[0], 1e2 * grid[-1])
+        else:
+            grid = lambda2_grid(self.task.design, self.ray).main
+            ends = grid[0] / 10, grid[-1]
+        return self.swap(np.geomspace(*ends, _N_SCALES))
+
+    def solve(self, scales: Array) -> tuple[Array, Array]:
+        """Return the coefficients, and df without the intercept."""
+        task, lambdas = self.task, self.swap(scales)
+        order = np.argsort(-lambdas, kind="stable")
+        on_ray = (lambdas[order] > 0) & (lambdas[order] < np.inf)
+        parts = []
+        if len(rows := order[on_ray]):
+            parts.append(
+                (rows, self.solver.follow(self.ray, lambdas[rows], with_df=True))
+            )
+        for row in order[~on_ray]:  # flat or pinned
+            prior = task.prior.filled(scales[row], scales[row])
+            solver = task._replace(prior=prior).solver()
+            parts.append((row[None], solver.solve(prior.penalty(self.sigma2))))
+        offsets, df = (
+            np.empty((len(scales), task.design.n_features)),
+            np.empty(len(scales)),
+        )
+        for rows, solution in parts:
+            offsets[rows], df[rows] = solution.values, solution.df
+        warn_unless_converged(all(part.converged for _, part in parts), task.max_iter)
+        return task.coefficients(offsets), df

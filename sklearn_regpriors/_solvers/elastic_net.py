@@ -108,18 +108,18 @@ class ElasticNet:
         else:
             most = min(max(2_000_000 // design.n_features, 1), 32)
             self._batch = min(max(self._batch, len(ts) * 3 // 2 + 1), most)
-        last = min(n_good + 1, len(ts))
-        if last > 1:
-            self._gradients, self._ts = (
-                gradients[last - 2 : last].copy(),
-                ts[last - 2 : last],
-            )
+        self._remember(gradients[: n_good + 1], ts[: n_good + 1])
+        return n_good
+
+    def _remember(self, gradients: Array, ts: Array) -> None:
+        """Keep the last two gradients along the ray, to extrapolate from."""
+        if len(ts) > 1:
+            self._gradients, self._ts = gradients[-2:].copy(), ts[-2:]
         elif ts[0] < self._ts[-1]:
             self._gradients = np.array([self._gradients[-1], gradients[0]])
             self._ts = np.array([self._ts[-1], ts[0]])
         else:
-            self._gradients, self._ts = gradients[:1], ts[:1]
-        return n_good
+            self._gradients, self._ts = gradients, ts
 
     @cached_property
     def _rounding(self) -> Array:
