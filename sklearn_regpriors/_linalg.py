@@ -1,7 +1,7 @@
 """Factorisations that the other layers share."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, cached_property
 from threading import Lock
 from typing import Any, TypeAlias
@@ -24,13 +24,9 @@ def _blas() -> ThreadpoolController:
 
 
 @contextmanager
-def scipy_lapack(size: int) -> Iterator[None]:
-    """Keep SciPy on one thread for a matrix of middling size.
-
-    NumPy and SciPy each bring a BLAS thread pool. NumPy's spins for a while after
-    each product, and waking SciPy's meanwhile stalls both for milliseconds.
-    """
-    if not (48 < size < 1500 and _threads_are_limited.acquire(blocking=False)):
+def _one_blas_thread() -> Iterator[None]:
+    # Whoever holds the lock has set the limit, and alone will restore it.
+    if not _threads_are_limited.acquire(blocking=False):
         yield
         return
     try:
@@ -38,6 +34,19 @@ def scipy_lapack(size: int) -> Iterator[None]:
             yield
     finally:
         _threads_are_limited.release()
+
+
+def one_blas_thread(wanted: bool) -> AbstractContextManager[None]:
+    return _one_blas_thread() if wanted else nullcontext()
+
+
+def scipy_lapack(size: int) -> AbstractContextManager[None]:
+    """Keep SciPy on one thread for a matrix of middling size.
+
+    NumPy and SciPy each bring a BLAS thread pool. NumPy's spins for a while after
+    each product, and waking SciPy's meanwhile stalls both for milliseconds.
+    """
+    return one_blas_thread(48 < size < 1500)
 
 
 def count(values: Any) -> int:

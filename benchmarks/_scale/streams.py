@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn.linear_model import SGDRegressor
+from threadpoolctl import threadpool_limits
 
 import sklearn_regpriors
 from benchmarks._output import duration, progress, verdict
@@ -72,7 +73,8 @@ def by_dask(name, n_chunks):
     y = da.concatenate([da.from_delayed(rows, shape[:1], float) for _, rows in chunks])
     start, coef = time.perf_counter(), None
     if name == BARE:
-        dask.compute([dask.delayed(gram)(rows) for rows, _ in chunks])
+        with threadpool_limits(1, "blas"):  # as our fit does, and faster
+            dask.compute([dask.delayed(gram)(rows) for rows, _ in chunks])
     else:
         coef = getattr(sklearn_regpriors, name)().fit(X, y).coef_
     return Run(time.perf_counter() - start, peak_bytes(), coef)

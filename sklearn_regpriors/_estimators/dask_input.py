@@ -6,9 +6,11 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from sklearn.utils.validation import validate_data
 
 from .._design import Moments, cyclic_moments, merge_cyclic
+from .._linalg import one_blas_thread
 from .inputs import as_matrix, as_table, refuse_masked, require_target
 
 _FAN_IN = 4
@@ -50,7 +52,9 @@ def reduce_moments(X: Any, y: Any, sample_weight: Any, n_folds: int) -> list[Mom
         parts = [
             dask.delayed(reduce)(merge_cyclic, parts[i : i + _FAN_IN]) for i in starts
         ]
-    return parts[0].compute()
+    # With a block for each core, BLAS threads would only compete with Dask's own.
+    with one_blas_thread(len(blocks) >= cpu_count()):
+        return parts[0].compute()
 
 
 def map_rows(function: Callable[[Any], Any], X: Any) -> Any:

@@ -151,9 +151,11 @@ class ElasticNet:
         if len(new) > room:
             new = np.sort(new[np.argpartition(score[new], -room)[-room:]])
         size = len(work) + max(len(new) - len(idle), 0)
-        is_tall = design.n_rows >= 5 * p and not design.is_sparse
-        if is_tall and (size > p / 5 or violators > p / 2):
-            self.inner.work = work.widened()  # which needs no copy of tall columns
+        # Where most columns will be needed, or tall ones copied, take the whole Gram.
+        is_tall, is_small = design.n_rows >= 5 * p, p <= min(design.n_rows * 1.3, 800)
+        needs_most = violators > p * (0.5 if is_tall else 0.8 if is_small else 1)
+        if not design.is_sparse and (needs_most or (is_tall and size > p / 5)):
+            self.inner.work = work.widened()
             return 0.0, False
         if len(idle) - len(new) > 50 + len(work) / 4:
             work.drop(idle)

@@ -83,8 +83,8 @@ class InnerSolver:
         by_dual = count(work.coef * penalty.l2) > max(1.5 * design.n_rows, 150)
         budget = self._budget(by_dual, n_steps)
         worthwhile = budget >= max(MIN_SWEEPS, 4 * self._stalled_after * (tol < ROUGH))
-        if count(work.coef[penalty.l2 == 0]) > 0.8 * design.n_rows:
-            worthwhile = budget == np.inf  # near interpolation, descent crawls
+        if not design.is_sparse:  # near interpolation, dense sweeps do not pay
+            worthwhile &= count(work.coef[penalty.l2 == 0]) < 0.8 * design.n_rows
         if not (worthwhile or by_dual):
             return None
         work.forget_factor()
