@@ -13,7 +13,7 @@ from .gram import Gram
 from .moments import Moments
 from .rows import Rows
 from .sparse import Sparse
-from .table import Table
+from .table import Table, is_tame
 
 
 class Fold(NamedTuple):
@@ -61,8 +61,8 @@ def _is_usable_in_place(table: Table) -> bool:
     if X.dtype != np.float64 or not X.flags.forc or table.index is not None:
         return False
     with np.errstate(all="ignore"):
-        sample = X[:: len(X) // 64]
-        return bool((sample.mean(axis=0) ** 2 <= 4 * sample.var(axis=0)).all())
+        sample = X[:: len(X) // 64]  # only a sample, so allow a margin
+        return bool(is_tame(sample.mean(axis=0), sample.var(axis=0) / 4).all())
 
 
 def design_of(table: Table, intercept: bool, all_columns: bool) -> Design:

@@ -68,7 +68,8 @@ def fitted_attributes(
     if k == 1 or plan.b.ndim == plan.tau2.ndim == 1:
         tasks, fits = [task] * k, estimate(task)
     else:
-        tasks = [make_task(est, plan, design, folds, track, i) for i in range(k)]
+        others = (make_task(est, plan, design, folds, track, i) for i in range(1, k))
+        tasks = [task, *others]
         fits = [estimate(task.select(i))[0] for i, task in enumerate(tasks)]
     warn_unless_converged(all(fit.converged for fit in fits), est.max_iter)
     if design.table is None:

@@ -71,6 +71,8 @@ class IncrementalMAPRegressor(
     array([2.])
     """
 
+    _stream: dict[str, Any]
+
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
@@ -99,10 +101,10 @@ class IncrementalMAPRegressor(
         self
             The fitted estimator.
         """
+        require_map_regressor(self.estimator)
         with unchanged_on_failure(self):
-            self.__dict__.pop("_stream", None)
-            read_features(self, X, reset=True)  # unlike a chunk, X must not be empty
-            require_rows(self.partial_fit(X, y, sample_weight).n_samples_seen_)
+            self._add(None, X, y, sample_weight)
+            require_rows(self.n_samples_seen_)
             self._solve()
         return self
 
@@ -124,31 +126,36 @@ class IncrementalMAPRegressor(
             The updated estimator.
         """
         require_map_regressor(self.estimator)
+        if getattr(X, "shape", (1,))[:1] == (0,) and not len(y):
+            return self
         with unchanged_on_failure(self):
-            stream = vars(self).get("_stream")
-            if getattr(X, "shape", (1,))[:1] == (0,) and not len(y):
-                return self
-            X = read_features(self, X, reset=stream is None)
-            table, single = as_table(X, y, sample_weight)
-            n_targets, model = table.y.shape[1], copy(self.estimator)
-            self._pass_features(model)
-            n_folds = plan_stream(model, n_targets)[1]
-            if stream is None:
-                parts = cyclic_moments(table, n_folds)
-            else:
-                seen, single = _continued(stream, n_targets, n_folds), stream["single"]
-                parts = merge_cyclic(seen, cyclic_moments(table, len(seen)))
-            self.n_samples_seen_ = sum(part.n_rows for part in parts)
-            # Plain containers, so that a checkpoint does not depend on our layout.
-            self._stream = {
-                "format": 1,
-                "parts": [tuple(part) for part in parts],
-                "single": single,
-                "n_targets": n_targets,
-                "estimator": model,
-                "fitted": None,
-            }
+            self._add(vars(self).get("_stream"), X, y, sample_weight)
         return self
+
+    def _add(
+        self, stream: dict[str, Any] | None, X: Any, y: Any, sample_weight: Any
+    ) -> None:
+        """Continue `stream` with these rows, or start a new one."""
+        X = read_features(self, X, reset=stream is None)
+        table, single = as_table(X, y, sample_weight)
+        n_targets, model = table.y.shape[1], copy(self.estimator)
+        self._pass_features(model)
+        n_folds = plan_stream(model, n_targets)[1]
+        if stream is None:
+            parts = cyclic_moments(table, n_folds)
+        else:
+            seen, single = _continued(stream, n_targets, n_folds), stream["single"]
+            parts = merge_cyclic(seen, cyclic_moments(table, len(seen)))
+        self.n_samples_seen_ = sum(part.n_rows for part in parts)
+        # Plain containers, so that a checkpoint does not depend on our layout.
+        self._stream = {
+            "format": 1,
+            "parts": [tuple(part) for part in parts],
+            "single": single,
+            "n_targets": n_targets,
+            "estimator": model,
+            "fitted": None,
+        }
 
     def _pass_features(self, model: Any) -> None:
         vars(model).pop("feature_names_in_", None)

@@ -47,10 +47,8 @@ def factorise(design: Design, l2: Array, free: Array) -> Factor:
     log_det = np.log(l2[silent]).sum()
     if not is_wide(design, scale):
         index = np.flatnonzero(scale)
-        matrix = design.gram_of(index)
-        diagonal(matrix)[:] += l2[index]
-        small_root, inflation = inverse_cholesky(matrix)
-        if inflation < (1e6 if l2[index].all() else 1e2):
+        small_root = _trusted_root(design.gram_of(index), l2[index])
+        if small_root is not None:
             root = np.zeros((len(index), p))
             root[:, index] = small_root
             log_det -= 2 * np.log(small_root.diagonal()).sum()
@@ -61,10 +59,12 @@ def factorise(design: Design, l2: Array, free: Array) -> Factor:
     spanned = row_space(small.matrix[:, flat], small.magnitude[flat], design.dof)[1]
     if len(spanned) < flat.sum():
         raise np.linalg.LinAlgError("The flat columns are collinear.")
-    (small_root, trusted), span = (
-        _inverse_root(small.matrix, small.scale),
-        np.empty((0, p)),
-    )
+    span, fit = np.empty((0, p)), None
+    small_root = _trusted_root(small.matrix.T @ small.matrix, small.scale**-2)
+    if small_root is None:
+        upper = np.linalg.qr(np.vstack([small.matrix, np.diag(1 / small.scale)]), "r")
+        small_root = linalg.solve_triangular(upper, np.eye(len(upper))).T
+        fit = Spectrum(design, scale, careful=True).coefs(np.ones(1))[0]
     log_det -= 2 * np.log(abs(small_root.diagonal())).sum()
     for bundle in small.bundles:
         assert isinstance(design, Rows)
@@ -73,19 +73,11 @@ def factorise(design: Design, l2: Array, free: Array) -> Factor:
         log_det += np.log(l2[bundle.scale > 0]).sum()
     root = small_root[:, len(small.direct) :] @ span * spare
     root[:, small.direct] = small_root[:, : len(small.direct)]
-    fit = None if trusted else Spectrum(design, scale, True).coefs(np.ones(1))[0]
     return Factor(root, spare, span, log_det, fit)
 
 
-def _inverse_root(matrix: Array, scale: Array) -> tuple[Array, bool]:
-    """Return triangular F with ``F'F = inv(matrix' matrix + diag(scale⁻²))``.
-
-    Also whether that matrix is well conditioned.
-    """
-    normal = matrix.T @ matrix
-    diagonal(normal)[:] += scale**-2
-    root, inflation = inverse_cholesky(normal)
-    if inflation < (1e6 if scale.max(initial=0) < np.inf else 1e2):
-        return root, True
-    upper = np.linalg.qr(np.vstack([matrix, np.diag(1 / scale)]), "r")
-    return linalg.solve_triangular(upper, np.eye(len(upper))).T, False
+def _trusted_root(gram: Array, l2: Array) -> Array | None:
+    """Return F with ``F'F = inv(gram + diag(l2))``, or None if ill-conditioned."""
+    diagonal(gram)[:] += l2
+    root, inflation = inverse_cholesky(gram)
+    return root if inflation < (1e6 if l2.all() else 1e2) else None

@@ -40,9 +40,8 @@ def iterate_ridge(
         starts = start * free
     results = [solve(rhs, coef, 10 * tol) for rhs, coef in zip(design.xty, starts)]
     n_iter, df = max(steps for _, steps in results), None
-    if (
-        with_df
-    ):  # Hutchinson's trace estimate, in the smaller space, where it is steadier
+    if with_df:
+        # Hutchinson's trace estimate, in the smaller space, where it is steadier.
         n_free = count(free)
         if n_free > design.n_rows:
             rhs = design.correlate(np.sign(probe_vector(design.n_rows))[None])[0]
