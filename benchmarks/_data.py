@@ -31,6 +31,23 @@ def _response(X, n_signals, snr, rng):
     return signal + rng.normal(scale=signal.std() / np.sqrt(snr), size=n)
 
 
+def draw_response(kind, eta, dispersion, rng):
+    """Draw classes, counts or amounts for linear predictors of the shape (n, K)."""
+    if kind == "multinomial":
+        return (eta + rng.gumbel(size=eta.shape)).argmax(axis=1) * 1.0
+    if kind == "binary":
+        return (rng.logistic(size=len(eta)) < eta[:, 0]) * 1.0
+    mean = np.exp(eta[:, 0])
+    if kind == "gamma":
+        return rng.gamma(1 / dispersion, mean * dispersion)
+    if kind == "tweedie":  # of power 1.5
+        n_claims = rng.poisson(2 * np.sqrt(mean) / dispersion)
+        return rng.gamma(n_claims, dispersion * np.sqrt(mean) / 2)
+    if dispersion > 1:
+        mean = rng.gamma(mean / (dispersion - 1), dispersion - 1)
+    return rng.poisson(mean) * 1.0
+
+
 def stored_problem(path, max_rows=None):
     """Read an .npz file with y and either X or the arrays of a CSR matrix.
 

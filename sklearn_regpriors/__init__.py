@@ -3,8 +3,14 @@
 import copyreg as _copyreg
 from typing import Any as _Any
 
+from ._estimators.classifiers import (
+    MAPLogisticElasticNet,
+    MAPLogisticLasso,
+    MAPLogisticRidge,
+)
 from ._estimators.conversions import from_glmnet, from_penalties, from_sklearn
 from ._estimators.incremental import IncrementalMAPRegressor
+from ._estimators.likelihoods import Tweedie
 from ._estimators.path import map_path
 from ._estimators.regressors import MAPLasso, MAPRidge, SoftThresholdElasticNet
 from ._estimators.spike_and_slab import SpikeAndSlabRegressor
@@ -18,6 +24,9 @@ __all__ = [
     "CoefficientDisplay",
     "IncrementalMAPRegressor",
     "MAPLasso",
+    "MAPLogisticElasticNet",
+    "MAPLogisticLasso",
+    "MAPLogisticRidge",
     "MAPRidge",
     "PathDisplay",
     "Posterior",
@@ -25,6 +34,7 @@ __all__ = [
     "SoftThresholdElasticNet",
     "SpikeAndSlabRegressor",
     "Summary",
+    "Tweedie",
     "from_glmnet",
     "from_penalties",
     "from_sklearn",

@@ -7,6 +7,7 @@ LARGEST, SMALLEST = 1e100, 1e-100  # of X and y, so that sums of squares stay in
 PINNED_VARIANCE = 1e-280  # below it a penalty would overflow, so it counts as 0
 
 MAX_MEAN_OVER_SD = 4.0  # implicit centring then costs at most a digit
+MAX_IMPLICIT_MEAN_OVER_SD = 1e3  # the same for products with vectors, and 3 digits
 CANCELLED = 1e-6  # a difference this much smaller than its terms is computed again
 GRAM_RESOLUTION = 1e-7  # the least eigenvalue, over the largest, that keeps 9 digits
 MAX_NORM_RATIO = 1e3  # between columns, past which their Gram's eigenvalues blur
@@ -26,7 +27,11 @@ MAX_PROJECTED_INFLATION = 1e2  # of flat columns, and by them, before eigenvalue
 MAX_REFINED_INFLATION = {"proper": 1e10, "flat": 1e8}
 REFINE_FROM_INFLATION = {"proper": 1e4, "flat": 1e2}
 MAX_POSTERIOR_INFLATION = {"proper": 1e6, "flat": 1e2}
+MAX_NEWTON_INFLATION = 1e11  # each Newton step refines the last
 
+LOSS_ROUNDING = 1e-12  # relative, of a sum of losses
+STUCK = 1e-10  # a Newton decrement, over the objective, that rounding can account for
+DF_DRIFT = 1e-6  # of η since a Hessian was computed, past which df needs a new one
 EXACT_TOL = 1e-10  # of the active set, for which a tight tolerance is free
 ROUGH_TOL = 3e-2  # of a solve that only guides the working set
 FOLD_TOL = 1e-3  # of the iterative methods in a fold, which only ranks the penalties

@@ -3,6 +3,7 @@
 MAX_DENSE_ORDER, MAX_SPARSE_ORDER = 10_000, 4_000
 MAX_STREAM_FEATURES = 4_000
 MAX_POSTERIOR_ENTRIES, MAX_SITE_WORK = 5e7, 2e10
+MAX_CLASSES_WORK = 1e12  # multiply-adds in a sweep; a node costs about a thousand
 MAX_EXPECTED_EFFECTS, MAX_DRAWN_ENTRIES = 500, 1e8
 
 
@@ -21,6 +22,18 @@ def check_posterior_size(n_rows: int, n_features: int, is_gaussian: bool) -> Non
             f"p * min(n, p) may be at most {MAX_POSTERIOR_ENTRIES:g} and, with an L1 "
             f"prior or bounds, p * min(n, p)² at most {MAX_SITE_WORK:g}. Use fewer "
             "features, or compute_posterior=False and criterion='cv'."
+        )
+
+
+def check_quadrature_size(
+    n_rows: int, n_classes: int, n_nodes: int, n_coefs: int
+) -> None:
+    rank = min(n_rows * n_classes, n_coefs)
+    if n_rows * n_classes * (n_nodes * 1e3 + n_coefs * rank) > MAX_CLASSES_WORK:
+        raise ValueError(
+            f"The posterior of {n_classes} classes is too large for n={n_rows} and "
+            f"p={n_coefs // n_classes}. Use fewer rows, classes or features, or "
+            "compute_posterior=False and criterion='cv'."
         )
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Bunch
 
 from ._accuracy import FOLD_TOL
-from ._data import Fold, Folds, LeastSquares
+from ._data import AnyProblem, Fold, Folds, LeastSquares
 from ._inference import GaussianPosterior, gaussian_posterior
-from ._likelihoods import Likelihood
+from ._likelihoods import AnySolver, Likelihood
 from ._linalg import Array
 from ._priors import PENALTY_NAMES, ElasticPrior, scale_to_penalty
 from ._solvers import Ray, Solution, Solver, Spectrum, Stopping, prior_sd_of
@@ -32,8 +32,8 @@ class Fit(NamedTuple):
 
 
 class FoldSolver(NamedTuple):
-    solver: Solver
-    test: LeastSquares
+    solver: Any  # of the training rows
+    test: Any  # the held-out rows, as a problem of the same kind
     share: float  # of all the rows' weight, in the training rows
 
     def select(self, target: int) -> "FoldSolver":
@@ -47,21 +47,21 @@ class FoldSolver(NamedTuple):
 
 
 @dataclass(eq=False)
-class Model:
+class Model(Generic[AnyProblem, AnySolver]):
     """Targets that share a prior. Its solvers keep the warm starts and the factors."""
 
-    original: LeastSquares  # in the user's coefficients
-    likelihood: Likelihood
+    original: AnyProblem  # in the user's coefficients
+    likelihood: Likelihood[AnyProblem, AnySolver]
     prior: ElasticPrior
-    solver: Solver
+    solver: AnySolver
     folds: Folds[FoldSolver] | None
     _spectrum: Spectrum | None = field(default=None, init=False)  # the last one
 
     @classmethod
     def of(
         cls,
-        problem: LeastSquares,
-        likelihood: Likelihood,
+        problem: AnyProblem,
+        likelihood: Likelihood[AnyProblem, AnySolver],
         prior: ElasticPrior,
         stopping: Stopping,
         folds: Folds[Fold] | None = None,
@@ -79,16 +79,16 @@ class Model:
         return cls(problem, likelihood, prior, solver, solvers)
 
     @property
-    def problem(self) -> LeastSquares:
+    def problem(self: "Model") -> AnyProblem:
         """The problem in the prior's coordinates."""
         return self.solver.problem
 
-    def each_target(self) -> Iterator[Self]:
+    def each_target(self: "Model") -> Iterator["Model"]:
         if self.problem.n_targets == 1:
             return iter([self])
         return map(self._select, range(self.problem.n_targets))
 
-    def _select(self, target: int) -> Self:
+    def _select(self: "GaussianModel", target: int) -> "GaussianModel":
         one = slice(target, target + 1)
         return replace(
             self,
@@ -112,8 +112,7 @@ class Model:
         self, solution: Solution, sigma2: Any, learned: Sequence[dict[str, Any]]
     ) -> list[Fit]:
         """Put a solution in the user's terms. Each argument has a row a target."""
-        coefs = self.prior.coefficients(solution.values)
-        intercepts = self.likelihood.intercepts(self.original, coefs)
+        coefs, intercepts = self._in_users_terms(solution)
         return [
             Fit(
                 coefs[i],
@@ -127,25 +126,31 @@ class Model:
             for i in range(len(coefs))
         ]
 
-    def path(self, name: str, scales: Array, sigma2: float) -> tuple[Array, Array]:
-        """Return the only target's coefficients and df at these values of one scale."""
+    def path(self, name: str, scales: Array, sigma2: float) -> tuple[Array, ...]:
+        """Return one target's coefs, intercepts and df at these values of a scale."""
         lambdas = scale_to_penalty(name, scales, sigma2)
         order = np.argsort(-lambdas, kind="stable")
         on_ray = (lambdas[order] > 0) & (lambdas[order] < np.inf)
-        values = np.empty((len(scales), self.problem.n_features))
-        df = np.empty(len(scales))
+        solutions = []
         if len(rows := order[on_ray]):
-            ray = self.prior.ray(name, sigma2)
-            values[rows], df[rows] = self.solver.path(ray, lambdas[rows])[:2]
-        for row in order[~on_ray, None]:  # flat or pinned, which changes the box
-            prior = self.prior.filled(**{name: scales[row[0]]})
+            solutions.append(
+                self.solver.path(self.prior.ray(name, sigma2), lambdas[rows])
+            )
+        for row in order[~on_ray]:  # flat or pinned, which changes the box
+            prior = self.prior.filled(**{name: scales[row]})
             solver = self.likelihood.solver(
                 self.original, prior, self.solver.stopping, None
             )
-            values[row], df[row] = solver.solve(prior.penalty(sigma2))[:2]
-        return self.prior.coefficients(values), df
+            solutions.append(solver.solve(prior.penalty(sigma2)))
+        parts = [(*self._in_users_terms(found), found.df) for found in solutions]
+        places = np.argsort(np.concatenate([rows, order[~on_ray]]))
+        return tuple(np.concatenate(part)[places] for part in zip(*parts))
 
-    def spectrum(self, l2: Array) -> Spectrum:
+    def _in_users_terms(self, solution: Solution) -> tuple[Array, Array]:
+        coefs = self.prior.coefficients(solution.values)
+        return coefs, self.likelihood.intercepts(self.original, coefs, solution)
+
+    def spectrum(self: "GaussianModel", l2: Array) -> Spectrum:
         """Return the factorisation that gives the fits at all multiples of `l2`."""
         prior_sd = prior_sd_of(self.problem, l2, self.prior.box.free)
         last = self._spectrum
@@ -153,7 +158,7 @@ class Model:
             last = self._spectrum = Spectrum(self.problem, prior_sd)
         return last
 
-    def posterior(self, fit: Fit) -> GaussianPosterior:
+    def posterior(self: "GaussianModel", fit: Fit) -> GaussianPosterior:
         """Return the only target's posterior, at the scales of its fit."""
         return gaussian_posterior(
             self.original,
@@ -165,3 +170,6 @@ class Model:
             fit.coordinates,
             fit.df,
         )
+
+
+GaussianModel = Model[LeastSquares, Solver]

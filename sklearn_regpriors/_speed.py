@@ -219,6 +219,81 @@ def solver_batch(n: int, p: int, is_cheap: bool, has_gram: bool) -> int:
     return 16 if has_gram or n * p < 5e5 else 4
 
 
+# Newton's method. Its X has n rows, and so many entries; k is the number of outputs.
+
+SMALL_DRIFT = 0.02  # of η, within which an old Hessian gains about three digits a step
+SLOW_RATE = 0.02  # a ratio of two decrements at which a cheap Hessian is renewed
+SLOW_UPDATED_RATE = 0.25  # the same for a costly one, which is being updated
+NEWTON_JOINING_RATIO = 0.8  # of a gradient to its L1 weight
+
+
+def copies_predictors(n: int, p: int, is_plain: bool) -> bool:
+    """Tell whether X is small, or is wide and would else be converted in every pass."""
+    return n * p <= (4 * BLOCK_ENTRIES if n > p else SMALL_ENTRIES) or (
+        n < 5 * p and not is_plain
+    )
+
+
+def newton_chunk_rows(n_columns: int) -> int:
+    """Return how many rows stay in the cache, or else repay adding up their product."""
+    return max(
+        BLOCK_ENTRIES // 4 // n_columns,
+        min(4 * n_columns, 8 * BLOCK_ENTRIES // n_columns),
+        1,
+    )
+
+
+def screens(n: int, p: int, n_entries: int) -> bool:
+    """Tell whether passes over all p columns would cost more than gathering a few."""
+    return p > 300 and n_entries > 1e5 and (p > n / 2 or n_entries < n * p / 10)
+
+
+def takes_components(n: int, p: int, is_sparse: bool) -> bool:
+    return p > 1.5 * n and n <= (1000 if is_sparse else 2000)
+
+
+def keeps_all_columns(n: int, m: int) -> bool:
+    """Tell whether a Hessian of all m coefficients costs less than choosing some."""
+    return m <= 16 or n * m * m < 1e6
+
+
+def hessian_updates(n: int, n_entries: int, n_columns: int, m: int) -> int:
+    """Return how many updated steps cost as much as a Hessian of m coefficients."""
+    column = n_entries / n_columns
+    step = 2 * n_entries + 50 * n + m**3 / 3 + 3e5
+    ratio = (column * m * (m / 8 + 10)) / step
+    return int(3 * ratio) if ratio > 1.5 else 0
+
+
+def prefers_hessian(n: int, column_entries: float, k: int, m: int) -> bool:
+    """Tell whether the active set on m coefficients beats sweeps over their columns."""
+    return m <= 300 or (affords_hessian(m) and m * m < 400 * column_entries * k)
+
+
+def affords_hessian(m: int) -> bool:
+    return m <= 5000
+
+
+def newton_iterates(n: int, n_entries: int, k: int, m: int) -> bool:
+    """Tell whether conjugate gradients should be tried before a Hessian of order m."""
+    return m > 500
+
+
+def products_a_hessian(m: int, is_sparse: bool) -> int:
+    """Return how many steps of conjugate gradients cost as much as a direct solve."""
+    return m // (5 if is_sparse else 15)
+
+
+def prefers_leave_one_out(n: int, p: int, k: int) -> bool:
+    """Tell whether the rows' leverages cost less than iterating in five folds."""
+    return k * min(n, p) <= 500
+
+
+def releases_rows(n: int) -> bool:
+    """Tell whether the folds' residuals would add up to a good part of a tall X."""
+    return n > 50_000
+
+
 def iteration_cost(r: int, n_included: float, n_bounded: int, n_jumps: int) -> float:
     """Return the cost of an iteration of the sampler, in multiply-adds."""
     k = n_included + 2
@@ -233,6 +308,7 @@ MAX_ROWS_OF_LONG_PATH = 400  # up to here a wide search goes on to a large suppo
 RIDGE_STRIDE, L1_STRIDE = 2, 3  # through a grid, where each point is a solve of its own
 WORK_OF_A_ROUND = 4e9  # of the sampler, between chances of an interrupt
 MAX_SAMPLING_WORK = 6e10  # some ten seconds
+MAX_CORRECTED_COEFS, MAX_CORRECTED_ROWS = 500, 2000  # a second or two of sampling
 MAX_SAMPLED_FLAT = 3  # features; more are regressed on the others by ridge
 FEW_SAMPLED_COLUMNS = 20  # for which finer probabilities are cheap
 EVIDENCE_STRIDE = 4  # the same for the evidence, whose maximum is then polished

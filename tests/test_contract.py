@@ -21,8 +21,9 @@ from sklearn.utils.estimator_checks import (
 )
 
 import sklearn_regpriors
-from sklearn_regpriors import IncrementalMAPRegressor, SpikeAndSlabRegressor
+from sklearn_regpriors import IncrementalMAPRegressor, SpikeAndSlabRegressor, Tweedie
 
+from .glm import CLASSIFIERS, given
 from .helpers import (
     BY_FOLDS,
     CLASSES,
@@ -43,6 +44,13 @@ CHECKED = [
     *(cls() for cls in CLASSES),
     *(with_scale(cls, 1.0, sigma2=1.0) for cls in CLASSES),
     *(IncrementalMAPRegressor(with_scale(cls, 1.0, sigma2=1.0)) for cls in CLASSES),
+    *(cls() for cls in CLASSIFIERS),
+    *(given(cls, 1.0) for cls in CLASSIFIERS),
+    *(cls(likelihood=x) for cls, x in zip(CLASSES, ["poisson", "gamma", Tweedie()])),
+    *(
+        with_scale(cls, 1.0, sigma2=1.0, likelihood=x)
+        for cls, x in zip(CLASSES, [Tweedie(), "poisson", "gamma"])
+    ),
     SpikeAndSlabRegressor(),
     SpikeAndSlabRegressor(1, slab_tau2=1.0, tau2=0, sigma2=1.0),
     IncrementalMAPRegressor(SpikeAndSlabRegressor()),

@@ -1,6 +1,6 @@
 """Dense, sparse and moments-only data behind one interface, `LeastSquares`."""
 
-from .build import least_squares, split_data, split_moments
+from .build import count_repeats, least_squares, rows_of, split_data, split_moments
 from .columns import Columns, DenseColumns
 from .data import Data
 from .design import Design
@@ -8,5 +8,7 @@ from .folds import Fold, Folds, Split
 from .gram import Gram
 from .least_squares import LeastSquares
 from .moments import Moments
+from .predictors import Gathered, Predictors, predictors_of
+from .problem import AnyProblem, Problem
 from .rows import Rows
 from .stream import Stream, growing_blocks

@@ -40,7 +40,7 @@ def split_data(
         test = Rows.of(data, Design(stored, split.test, train.X.mean), train.y_mean)
         return Fold(train, test)
 
-    return whole, Folds(len(splits), lambda: map(fold, splits), _count_repeats(splits))
+    return whole, Folds(len(splits), lambda: map(fold, splits), count_repeats(splits))
 
 
 def split_moments(
@@ -116,7 +116,7 @@ def _split_gram(
             )
 
     return Gram.of(whole, p, intercept, data), Folds(
-        len(splits), folds, 1 if is_partition else _count_repeats(splits)
+        len(splits), folds, 1 if is_partition else count_repeats(splits)
     )
 
 
@@ -137,7 +137,7 @@ def _leave_each_out(
             yield from _leave_each_out(part, inside, merged)
 
 
-def _count_repeats(splits: Sequence[Split]) -> float:
+def count_repeats(splits: Sequence[Split]) -> float:
     if not splits:
         return 1
     times = np.bincount(np.concatenate([split.test for split in splits]))

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._accuracy import EPS, MAX_MEAN_OVER_SD, SMALLEST
 from .._linalg import Array, squared_norms
+from .data import Data
 
 
 def varies(variance: Array, mean: Any) -> Array:
@@ -45,6 +46,18 @@ def centred(values: Array, weights: Array | None) -> tuple[Array, Array, Array]:
 
 def as_float64(X: Array) -> Array:
     return np.asarray(X, dtype=np.float64, order=None if X.flags.forc else "C")
+
+
+def column_moments(data: Data, shares: Array) -> tuple[Array, Array]:
+    """Return the mean and variance of a dense X's columns, without a copy of it."""
+    shift, sums, start = None, np.zeros((2, data.X.shape[1])), 0
+    for chunk in data.chunks():
+        part = shares[start : (start := start + chunk.n_rows)]
+        shift = part @ chunk.X / part.sum() if shift is None else shift
+        X = chunk.X - shift
+        sums[0] += part @ X
+        sums[1] += part @ np.square(X, out=X)
+    return shift + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0.0)
 
 
 def shift_dense(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]:

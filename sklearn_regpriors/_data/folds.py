@@ -8,6 +8,7 @@ import numpy as np
 from .. import _speed as speed
 from .._linalg import Array
 from .least_squares import LeastSquares
+from .problem import AnyProblem
 
 Item = TypeVar("Item")
 Other = TypeVar("Other")
@@ -27,13 +28,13 @@ class Split(NamedTuple):
         return is_kept.nonzero()[0]
 
 
-class Fold(NamedTuple):
+class Fold(NamedTuple, Generic[AnyProblem]):
     """Training rows, and held-out rows centred on the training means."""
 
-    train: LeastSquares
-    test: LeastSquares
+    train: AnyProblem
+    test: AnyProblem
 
-    def select(self, targets: slice) -> "Fold":
+    def select(self: "Fold[LeastSquares]", targets: slice) -> "Fold[LeastSquares]":
         return Fold(self.train.select(targets), self.test.select(targets))
 
 

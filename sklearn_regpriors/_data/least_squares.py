@@ -1,6 +1,6 @@
 """The interface that every solver sees."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -10,6 +10,7 @@ import numpy as np
 from .._accuracy import EPS
 from .._linalg import Array
 from .data import Data
+from .problem import Problem
 
 
 class Chunk(NamedTuple):
@@ -21,7 +22,7 @@ class Chunk(NamedTuple):
 
 
 @dataclass(eq=False)
-class LeastSquares(ABC):
+class LeastSquares(Problem):
     """The problem ``|y - X coef|²``, with the weights and the intercept taken out.
 
     X stands for ``sqrt(w) (X - x_mean)`` here and in the solvers, and y likewise.
@@ -30,30 +31,8 @@ class LeastSquares(ABC):
     """
 
     data: Data | None  # the user's own rows; None where only moments were kept
-    can_factorise: bool  # as decided for all the rows, so that the folds agree
-    is_sparse: bool
-    intercept: bool
-    n_rows: int
-    weight: float
     log_weight: float
-    x_mean: Array  # (p,), zero without an intercept
-    x_std: Array  # (p,) standard deviations, 0 for a constant column
-    norms: Array  # (p,) of the columns, 0 for one that says nothing
     y_mean: Array  # (k,)
-    yty: Array  # (k,)
-
-    @property
-    def n_features(self) -> int:
-        return len(self.norms)
-
-    @property
-    def n_targets(self) -> int:
-        return len(self.yty)
-
-    @property
-    def n_contrasts(self) -> int:
-        """The observations that the intercept leaves, which bound the rank."""
-        return self.n_rows - self.intercept
 
     @property
     def magnitude(self) -> Array:
@@ -97,14 +76,6 @@ class LeastSquares(ABC):
     @abstractmethod
     def with_targets(self, index: Array) -> Self:
         """Return the problem with these columns of X as targets too, before y."""
-
-    @abstractmethod
-    def minus(self, coef: Array) -> Self:
-        """Return the problem with ``y - X coef`` for y."""
-
-    @abstractmethod
-    def transformed(self, basis: Array) -> Self:
-        """Return the problem with ``X basis`` for X."""
 
     @abstractmethod
     def rss(self, coefs: Array, columns: Array | None = None) -> Array:

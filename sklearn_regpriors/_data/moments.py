@@ -65,6 +65,14 @@ class Moments(NamedTuple):
         """Return this mean minus the other's, without cancellation."""
         return (self.shift - other.shift) + (self.shifted_mean - other.shifted_mean)
 
+    def times(self, factor: float) -> "Moments":
+        """Return the moments with each row's weight multiplied."""
+        log_weight = self.log_weight + self.n_rows * np.log(factor)
+        mean = self.shift, self.shifted_mean
+        return Moments(
+            self.n_rows, self.weight * factor, log_weight, *mean, self.scatter * factor
+        )
+
     def merge(self, other: "Moments") -> "Moments":
         """Return the moments of both sets of rows, by the pairwise update.
 

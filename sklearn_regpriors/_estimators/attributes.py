@@ -5,18 +5,20 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._inputs.per_feature import Layout
 from .._linalg import count
 from .._model import Fit, Model
 from .._priors import PENALTY_NAMES, Groups, scale_to_penalty
 
 
 def fitted_attributes(
-    fits: list[Fit], fits_intercept: bool, single: bool, per_feature: list[str]
+    fits: list[Fit], fits_intercept: bool, layout: Layout, per_feature: list[str]
 ) -> dict[str, Any]:
     """Return the attributes, with a leading axis of targets unless y was 1-D.
 
     The scales named in `per_feature` are shaped like `coef_`, as are all for a 2-D y.
     """
+    single, k = layout.single, layout.n_outputs
     coef, intercept, _, df, sigma2, scales, n_iter, search = (
         fits[0] if single else _stack(fits)
     )
@@ -25,7 +27,7 @@ def fitted_attributes(
         "coef_": coef,
         "intercept_": intercept,
         "sigma2_": by_target(sigma2),
-        "df_": by_target(df + fits_intercept),
+        "df_": by_target(df + fits_intercept * max(k - 1, 1)),
         "n_iter_": n_iter,
         "search_": search,
     }
@@ -36,6 +38,12 @@ def fitted_attributes(
             scale = scale * np.ones(coef.shape)
             pair = scale, scale_to_penalty(name, scale.T, sigma2).T
         attributes[name + "_"], attributes[PENALTY_NAMES[name] + "_"] = pair
+    if k:  # a classifier
+        del attributes["sigma2_"]
+        attributes["intercept_"] = np.ravel(intercept)
+        for name, value in attributes.items():
+            if name != "intercept_" and isinstance(value, np.ndarray):
+                attributes[name] = value.reshape(k, -1)
     return attributes
 
 
@@ -46,7 +54,9 @@ def _stack(fits: list[Fit]) -> Any:
     return *arrays, stacked, max(n_iter), list(search) if any(search) else None
 
 
-def describe_groups(groups: Groups, model: Model, fit: Fit) -> Bunch:
+def describe_groups(
+    groups: Groups, model: Model, fit: Fit, n_outputs: int = 1
+) -> Bunch:
     prior, tau2 = model.prior, fit.scales["tau2"] * np.ones(len(fit.coef))
     labels, codes = groups
     spectrum = model.spectrum(prior.filled(tau2=tau2).penalty(sigma2=1).l2)
@@ -58,5 +68,8 @@ def describe_groups(groups: Groups, model: Model, fit: Fit) -> Bunch:
     counted = learned | (np.bincount(codes, learned) == 0)[codes]
     tau2 = np.bincount(codes[counted], tau2[counted]) / np.bincount(codes[counted])
     return Bunch(
-        labels=labels, tau2=tau2, df=np.bincount(codes, df), size=np.bincount(codes)
+        labels=labels,
+        tau2=tau2,
+        df=np.bincount(codes, df),
+        size=np.bincount(codes) // n_outputs,
     )

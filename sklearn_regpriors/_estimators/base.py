@@ -1,32 +1,37 @@
-"""What all the estimators share: their common parameters, `fit` and `predict`."""
+"""What all the estimators share: their common parameters, `fit` and `summary`."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LinearRegression
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from .._accuracy import with_float_rules
-from .._data import Fold, Folds, LeastSquares, Stream, split_moments
+from .._data import Data, Stream
 from .._inference import Posterior, Summary, summarise
 from .._inputs import dask_input
-from .._inputs.arrays import UnchangedOnFailure, read_data, read_features, require_rows
+from .._inputs.arrays import (
+    UnchangedOnFailure,
+    read_data,
+    read_features,
+    require_rows,
+    require_target,
+)
+from .._inputs.dask_input import Partitions
 from .._inputs.per_feature import Layout, is_integer, require
 from .._inputs.splits import check_groups
 from .._limits import check_stream_size
-from .._linalg import count
+from .._linalg import Array, count
 from .._search import Tracker, silent
 from .plan import Plan
-from .prediction import checked_quantiles, predict
 from .progress import has_callbacks, report_fit, route
 
 # scikit-learn 1.10 routes weights unasked only to estimators with this mixin.
@@ -34,15 +39,15 @@ AutoRequest: Any = getattr(metadata_routing, "AutoRequestMixin", type("Absent", 
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearModel(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstimator):
+class LinearModel(AutoRequest, CallbackSupportMixin, BaseEstimator):
     """A subclass adds its prior's scales as fields, and resolves all into a `_plan`."""
 
     # The splitter asks for groups where it needs them.
     __metadata_request__fit: ClassVar = {"groups": False}
     _scale_names: ClassVar[tuple[str, ...]]
     _summary_facts: ClassVar[tuple[str, ...]]
+    _kinds: ClassVar = "an estimator of this package"  # as errors name the subclasses
 
-    sigma2: Any = "auto"
     prior_mean: Any = 0.0
     relative_scale: Any = 1.0
     standardize: bool = False
@@ -55,7 +60,6 @@ class LinearModel(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstimat
         n_features_in_: int = 0
         coef_: Any = None
         intercept_: Any = None
-        sigma2_: Any = None
 
     @abstractmethod
     def _plan(
@@ -98,7 +102,7 @@ class LinearModel(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstimat
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.target_tags.multi_output = True
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -144,9 +148,10 @@ class LinearModel(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstimat
         X : array-like, sparse matrix or Dask collection, (n_samples, n_features)
             The features. They are never modified.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets. Each is a regression of its own.
+            The targets, each a regression of its own; or a classifier's labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            Precisions: a row's noise variance is ``sigma2 / weight``.
+            Precisions: a row's noise variance is ``sigma2 / weight``. For a
+            classifier, the number of times that a row counts.
         groups : array-like of shape (n_samples,), default=None
             Labels of rows that belong together. Scales are then learned by
             cross-validation that keeps each group in one fold, or by the `cv` splitter.
@@ -169,36 +174,38 @@ class LinearModel(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstimat
                 fit(X, y, sample_weight, {"groups": groups}, silent)
         return self
 
+    def _read(self, X: Any, y: Any, weights: Any) -> tuple[Data, Layout]:
+        return read_data(self, X, y, weights)
+
+    def _read_dask(self, X: Any, y: Any, weights: Any) -> tuple[Partitions, Layout]:
+        return Partitions.of(X, y, weights), dask_input.layout_of(X, y)
+
     def _fit_in_memory(
         self, X: Any, y: Any, weights: Any, split_params: dict[str, Any], track: Tracker
     ) -> None:
-        data, layout = read_data(self, X, y, weights)
+        data, layout = self._read(X, y, weights)
         check_groups(groups := split_params["groups"], len(data.y))
         plan = self._plan(layout, data.can_factorise, groups is not None, track)
         require_rows(data.n_rows)
         plan.check_size(data.n_rows)
-        self._fit_problem(plan, *plan.problem_of(data, X, split_params))
+        self._store(plan, plan.fit_rows(data, X, split_params, vars(self).get("coef_")))
 
     def _fit_dask(
         self, X: Any, y: Any, weights: Any, split_params: dict[str, Any], track: Tracker
     ) -> None:
         dask_input.read_names(self, X, reset=True)
-        plan = self._plan_stream(dask_input.layout_of(X, y), track)
-        n_folds = plan.count_stream_folds()
+        require_target(y)
         if split_params["groups"] is not None:
             raise ValueError("groups needs a cv splitter, which Dask cannot use.")
-        self._fit_stream(plan, dask_input.reduce_rows(X, y, weights, n_folds))
+        check_stream_size(X.shape[1], 1)
+        partitions, layout = self._read_dask(X, y, weights)
+        plan = self._plan_stream(layout, track)
+        self._store(plan, plan.fit_partitions(partitions, vars(self).get("coef_")))
 
     def _fit_stream(self, plan: Plan, stream: Stream) -> None:
-        require_rows(stream.n_rows)
-        plan.check_size(stream.n_rows)
-        parts, p = stream.folds(), stream.n_features
-        self._fit_problem(plan, *split_moments(parts, p, plan.fit_intercept))
+        self._store(plan, plan.fit_stream(stream, None))
 
-    def _fit_problem(
-        self, plan: Plan, problem: LeastSquares, folds: Folds[Fold] | None
-    ) -> None:
-        attributes = plan.fit(problem, folds, self.__dict__.get("coef_"))
+    def _store(self, plan: Plan, attributes: dict[str, Any]) -> None:
         labels = plan.layout.features.labels
         if (
             labels
@@ -206,7 +213,7 @@ class LinearModel(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstimat
             and labels != [*range(len(labels))]
         ):
             attributes["_labels"] = labels  # scikit-learn keeps only strings
-        for stale in ("posterior_", "feature_groups_", "_labels"):
+        for stale in ("posterior_", "feature_groups_", "_labels", "_offset", "_family"):
             self.__dict__.pop(stale, None)
         self.__dict__.update(attributes)
 
@@ -218,66 +225,19 @@ class LinearModel(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstimat
             )
         return vars(self)["posterior_"]
 
-    def predict(
-        self, X: Any, *, return_std: bool = False, quantiles: Any = None
-    ) -> Any:
-        """Predict with `coef_`.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or Dask collection, (n_samples, n_features)
-            The features. Dask input gives a lazy Dask array.
-        return_std : bool, default=False
-            Also return the standard deviation of a new observation about the
-            prediction. It covers the noise, the intercept, the coefficients, and
-            the distance from their posterior mean to `coef_`.
-        quantiles : array-like of shape (n_quantiles,), default=None
-            Return these quantiles of a new observation instead, such as
-            ``[0.05, 0.95]``. Like `return_std`, it needs a `posterior_`.
-
-        Returns
-        -------
-        ndarray or tuple of ndarray
-            The predictions, shaped like y; with `return_std`, the standard deviations
-            too; with `quantiles`, one more axis of length n_quantiles.
-        """
-        self._check_fitted()
-        posterior = None
-        if return_std or quantiles is not None:
-            posterior = self._posterior("return_std" if return_std else "quantiles")
-        quantiles = checked_quantiles(quantiles, return_std)
-        function = partial(predict, self.coef_, self.intercept_, posterior, quantiles)
-        if dask_input.is_dask(X):
-            dask_input.read_names(self, X, reset=False)
-            result = dask_input.map_rows(function, X)
-        else:
-            result = function(read_features(self, X, reset=False))
-        return (result[..., 0], result[..., 1]) if return_std else result
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the R² of the predictions.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or Dask collection, (n_samples, n_features)
-            The features. Of Dask input, only y and the predictions are collected.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The true targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The rows' weights.
-
-        Returns
-        -------
-        float
-            The mean over the targets.
-        """
+    def _map_rows(self, function: Callable[[Any], Array], X: Any) -> Any:
+        """Apply a function of validated rows: at once, or lazily to Dask's."""
         if not dask_input.is_dask(X):
-            return r2_score(y, self.predict(X), sample_weight=sample_weight)
-        self._check_fitted()
+            return function(read_features(self, X, reset=False))
         dask_input.read_names(self, X, reset=False)
-        function = partial(predict, self.coef_, self.intercept_, None, None)
-        predicted, y, weights = dask_input.collect(function, X, y, sample_weight)
-        return r2_score(y, predicted, sample_weight=weights)
+        return dask_input.map_rows(function, X)
+
+    def _beside(self, function: Callable[[Any], Array], X: Any, *columns: Any) -> Any:
+        """Return a function of the rows, and these columns, all in memory."""
+        if not dask_input.is_dask(X):
+            return self._map_rows(function, X), *columns
+        dask_input.read_names(self, X, reset=False)
+        return dask_input.collect(function, X, *columns)
 
     def summary(self, level: float = 0.95) -> Summary:
         """Tabulate the posterior of each coefficient.
@@ -299,32 +259,34 @@ class LinearModel(AutoRequest, CallbackSupportMixin, RegressorMixin, BaseEstimat
         names = getattr(self, "feature_names_in_", default)
         facts = {name: getattr(self, f"{name}_") for name in self._summary_facts}
         inclusion = vars(self).get("inclusion_probability_")
+        classes = vars(self).get("classes_")
         return summarise(
-            posterior, names, self.coef_, self.intercept_, facts, level, inclusion
+            posterior,
+            names,
+            self.coef_,
+            self.intercept_,
+            facts,
+            level,
+            inclusion,
+            classes,
         )
 
-    def to_sklearn(self) -> LinearRegression:
-        """Return a plain scikit-learn model with the same predictions.
-
-        Returns
-        -------
-        LinearRegression
-            Fitted, with these coefficients. It unpickles without this package.
-        """
+    def _with_our_fit(self, model: Any) -> Any:
+        """Return scikit-learn's model with our coefficients."""
         self._check_fitted()
-        model = LinearRegression(fit_intercept=self.fit_intercept)
-        for name in ("coef_", "intercept_", "n_features_in_", "feature_names_in_"):
+        for name in (
+            "coef_",
+            "intercept_",
+            "classes_",
+            "n_features_in_",
+            "feature_names_in_",
+        ):
             if hasattr(self, name):
                 setattr(model, name, copy(getattr(self, name)))
-        return model
+        return model.set_params(fit_intercept=self.fit_intercept)
 
 
-def names_of_kind(kind: type) -> str:
-    also = " or SpikeAndSlabRegressor" * (kind is LinearModel)
-    return f"a MAPRidge, MAPLasso{',' if also else ' or'} SoftThresholdElasticNet{also}"
-
-
-def require_kind(estimator: Any, kind: type) -> None:
+def require_kind(estimator: Any, kind: Any) -> None:
     if not isinstance(estimator, kind):
         got = type(estimator).__name__
-        raise TypeError(f"estimator must be {names_of_kind(kind)}; got {got}.")
+        raise TypeError(f"estimator must be {kind._kinds}; got {got}.")

@@ -18,7 +18,7 @@ class Checkpoint:
     fitted: Any = None  # until it is next used
 
     def pack(self) -> dict[str, Any]:
-        features, targets, single = self.layout
+        features, targets, single, _ = self.layout
         cyclic, blocked = self.stream.packed()
         return {
             "format": FORMAT,
@@ -57,8 +57,8 @@ class Checkpoint:
         )
 
 
-def keep_first_default(estimator: Any, checkpoint: Checkpoint) -> None:
+def keep_first_default(estimator: Any) -> None:
     """Pin the evidence, which was ridge's default criterion in format 1."""
-    plan = estimator._plan_stream(checkpoint.layout)
-    if plan.search.criterion == "posterior":
-        estimator.criterion = "evidence"
+    is_ridge = "b" not in estimator._scale_names and estimator.bounds is None
+    if estimator.criterion == "auto" and is_ridge and estimator.cv is None:
+        estimator.criterion = "auto" if estimator.one_se else "evidence"

@@ -1,4 +1,4 @@
-"""The parts of their documentation that the three estimators share."""
+"""The parts of their documentation that the estimators share."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -19,9 +19,22 @@ _PARTS = {
         its prior mean. A *per-feature value* is a number, an array with one for each
         feature, a dict or Series keyed by column name (other columns keep the
         default), or a function of the column name.""",
-    "shared": """sigma2 : "auto" or float, default="auto"
+    "sigma2": """sigma2 : "auto" or float, default="auto"
         The noise variance of a row of weight 1, or an array with one for each target.
-    prior_mean : per-feature value, default=0.0
+        For counts and amounts it is the dispersion: 1 is the pure Poisson model.""",
+    "likelihood": """likelihood : str or Tweedie, default="gaussian"
+        One of "gaussian", or with a log link "poisson", "gamma" or a `Tweedie`.
+        Their deviance then takes the place of the RSS.""",
+    "class_weight": """class_weight : dict, "balanced" or None, default=None
+        Multiplies the weights of each class's rows, as in scikit-learn. The
+        probabilities are then those of the reweighted classes.""",
+    "ridge": """feature_groups : per-feature labels or None, default=None
+        Each group learns its own variance, pooled towards the common one.
+    prior_covariance : array-like of shape (n_features, n_features), default=None
+        A positive semi-definite K. The prior covariance is ``tau2 * K``.""",
+    "groups": """feature_groups_ : Bunch or list of Bunch
+        Only with `feature_groups`: each group's `labels`, `tau2`, `df` and `size`.""",
+    "shared": """prior_mean : per-feature value, default=0.0
         What the coefficients shrink towards.
     relative_scale : per-feature value, default=1.0
         It multiplies the standard deviation of a feature's prior, also where that is
@@ -38,13 +51,14 @@ _PARTS = {
     n_jobs : int or None, default=None
         The number of threads that run the folds. None follows joblib's setting.
     criterion : {"auto", "posterior", "evidence", "cv", "loo"}, default="auto"
-        How scales are learned. "auto" is "posterior" for `MAPRidge`, unless `cv`,
-        `bounds`, `one_se` or `groups` is given or the data is too large to factorise,
-        and otherwise cross-validation. "posterior" is the evidence times a weak prior.
-        It and "loo", exact leave-one-out, are for `MAPRidge` without bounds.
+        How scales are learned. "auto" is cross-validation for an L1 prior, for large
+        data, and where `cv`, `bounds`, `one_se` or `groups` is given. Otherwise it is
+        "posterior" for Gaussian noise or `feature_groups`, and else "loo". "posterior"
+        is the evidence times a weak prior. It and "loo", leave-one-out, are for a ridge
+        without bounds. Both are exact for Gaussian noise, and else approximate.
     cv : int, splitter, iterable or None, default=None
         The folds, as in scikit-learn. None is five folds, each of three contiguous
-        blocks of rows.
+        blocks of rows, or of each class's rows.
     one_se : bool, default=False
         Take the strongest penalty within one standard error of the best.
     compute_posterior : bool, default=False
@@ -53,22 +67,34 @@ _PARTS = {
         Where a problem is too large for the exact finish, iteration stops once no
         optimality condition is off by more than `tol` times the feature's L1 penalty.
         For ridge, once the coefficients' relative error is surely below ``10 * tol``.
+        For a likelihood that is not Gaussian, once their error is about ``10 * tol``
+        posterior standard deviations.
     max_iter : int, default=10000
         The most iterations for one penalty. An iteration is one change of the active
         set, ten sweeps of coordinate descent, or one Newton or conjugate-gradient step.
     warm_start : bool, default=False
-        Start from the last fit's coefficients. The result is the same.""",
-    "attributes": """coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        Start from the last fit's coefficients. The result is the same.
+    offset : str, int or None, default=None
+        The name or position of a column of X whose coefficient is fixed at 1, such as
+        the logarithm of an exposure. It must not be standardised.""",
+    "classes": """classes_ : ndarray of shape (n_classes,)
+        The sorted labels. Of two, the model is of the second one's log odds.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The MAP coefficients, in the data's units.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The intercepts, or 0. Those of three or more classes sum to 0.""",
+    "coefficients": """coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
         The MAP coefficients, in the data's units.
     intercept_ : float or ndarray of shape (n_targets,)
         The intercept, or 0.
-    b_, tau2_ : float, or ndarray shaped like `coef_`
+    sigma2_ : float or ndarray of shape (n_targets,)
+        The noise variance, or the dispersion.""",
+    "attributes": """b_, tau2_ : float, or ndarray shaped like `coef_`
         The scales, before `relative_scale` and `standardize`. Passing them back gives
         the same fit. The one that the prior lacks is `inf`.
-    sigma2_ : float or ndarray of shape (n_targets,)
-        The noise variance.
     lambda1_, lambda2_ : float, or ndarray shaped like `coef_`
-        The penalties, ``2 * sigma2_ / b_`` and ``sigma2_ / tau2_``.
+        The penalties, ``2 * sigma2_ / b_`` and ``sigma2_ / tau2_``. A classifier's
+        `sigma2_` is 1.
     df_ : float or ndarray of shape (n_targets,)
         The degrees of freedom, the intercept's included.
     n_iter_ : int
@@ -77,8 +103,8 @@ _PARTS = {
         The criterion in force; None where nothing was learned.
     search_ : Bunch, list of Bunch, or None
         The candidates: arrays `lambda1`, `lambda2`, `b`, `tau2`, `score` (mean squared
-        error, log evidence or log posterior) and `score_se`, with `best_index` and
-        `criterion`. A list for a 2-D y.
+        error, deviance or log loss, or else the log evidence or log posterior) and
+        `score_se`, with `best_index` and `criterion`. A list for a 2-D y.
     posterior_ : Posterior
         Only with ``compute_posterior=True``.
     n_features_in_ : int

@@ -14,8 +14,10 @@ from sklearn.utils import check_random_state
 from .. import _speed as speed
 from .._data import LeastSquares
 from .._inference import (
+    NOT_CONVERGED,
     Debiasing,
     GaussianPosterior,
+    PseudoData,
     TargetPosterior,
     averaged_over_scale,
     sampled_posteriors,
@@ -23,10 +25,19 @@ from .._inference import (
 from .._limits import MAX_DRAWN_ENTRIES
 from .._linalg import Array, count
 from .._model import Fit, Model
-from .._priors import SpikeAndSlabPrior
+from .._priors import ElasticPrior, SpikeAndSlabPrior
 from .._sampler import Settings
-from .._search import Search, maximise_evidence
-from .._solvers import Spectrum
+from .._search import (
+    EXACT,
+    SAMPLED,
+    Search,
+    gaussian_model,
+    maximise_evidence,
+    over_variances,
+    settle,
+    silent,
+)
+from .._solvers import Spectrum, Stopping
 
 _N_DRAWS, _EFFORT = 1000, 0.1  # intervals need less agreement than probabilities do
 # Beside the estimator's defaults, these allow more effects of a middling size, which
@@ -39,33 +50,127 @@ def posteriors(
     model: Model, fits: list[Fit], search: Search, random_state: Any
 ) -> list[TargetPosterior]:
     """Return the posterior of each of the model's targets."""
-    prior = model.prior
     at_modes = [one.posterior(fit) for one, fit in zip(model.each_target(), fits)]
-    if prior.given or not prior.learned:
+    if _is_as_stated(model.prior, search):
         return list(at_modes)
-    if search.criterion == "evidence" and not prior.is_gaussian:  # the Bayesian lasso
-        return list(at_modes)
+    if model.prior.is_gaussian:
+        found = [_averaged(model, i, *x) for i, x in enumerate(zip(fits, at_modes))]
+        return _debiased(model, list(found), _size(model.prior), None)
+    sampled, size, sample = _sampled(model, search, random_state)
+    sampled = [
+        replace(a, log_evidence=b.log_evidence) for a, b in zip(sampled, at_modes)
+    ]
+    return _debiased(model, sampled, size, sample)
+
+
+class PseudoDataErrorBars:
+    """The posterior that `posteriors` gives the pseudo-data, once they suit it."""
+
+    def __init__(
+        self,
+        pseudo: PseudoData,
+        sigma2: float,
+        search: Search,
+        stopping: Stopping,
+        seed: int,
+    ) -> None:
+        self._pseudo, self._sigma2, self._search, self._seed = (
+            pseudo,
+            sigma2,
+            search,
+            seed,
+        )
+        self._failures, self._quiet = stopping.failures, search._replace(track=silent)
+        self._stopping = stopping._replace(
+            failures=set()
+        )  # only the last sweep's count
+
+    def of(self, prior: ElasticPrior, scales: dict[str, Any]) -> TargetPosterior:
+        found: TargetPosterior
+        if _is_as_stated(prior, self._search):
+            found = self._at(prior.filled(**scales))
+            found = found if prior.given else replace(found, conflict="")
+        elif prior.is_gaussian:
+            found = replace(self._averaged(prior, scales["tau2"]), conflict="")
+            model = self._model(prior)
+            found = _debiased(
+                model, [replace(found, log_evidence=np.nan)], _size(prior), None
+            )[0]
+        else:
+            found = self._sampled(prior)
+        self._failures.update(self._stopping.failures)
+        return found
+
+    def _model(self, prior: ElasticPrior) -> Model:
+        return gaussian_model(self._pseudo, prior, self._sigma2, self._stopping)
+
+    def _at(self, prior: ElasticPrior) -> GaussianPosterior:
+        def posterior_of() -> GaussianPosterior:
+            self._stopping.failures.clear()
+            model = self._model(prior)
+            return model.posterior(model.fit(self._sigma2)[0])
+
+        found, converged = settle(self._pseudo, posterior_of, EXACT, self._search)
+        if not converged:
+            self._stopping.failures.add(NOT_CONVERGED)
+        return replace(found, log_evidence=self._pseudo.log_evidence)
+
+    def _averaged(self, prior: ElasticPrior, tau2: Any) -> GaussianPosterior:
+        at_mode, model = self._at(prior.filled(tau2=tau2)), self._model(prior)
+        if not self._pseudo.depends_on_the_prior:
+            fit = model.fit(self._sigma2, tau2=tau2)[0]
+            return _averaged(model, 0, fit, at_mode)
+        values = model.spectrum(prior.filled(tau2=tau2).penalty(1).l2).eigenvalues
+        if not len(values):
+            return at_mode
+        return over_variances(
+            lambda factor: self._at(prior.filled(tau2=tau2 * factor)),
+            values,
+            model.problem.n_contrasts,
+            self._sigma2,
+        )
+
+    def _sampled(self, prior: ElasticPrior) -> TargetPosterior:
+        last: list[Any] = []
+
+        def posterior_of() -> TargetPosterior:
+            self._stopping.failures.clear()
+            last[:] = (
+                (model := self._model(prior)),
+                *_sampled(model, self._quiet, self._seed),
+            )
+            return last[1][0]
+
+        settle(self._pseudo, posterior_of, SAMPLED, self._search)
+        return _debiased(*last)[0]
+
+
+def _is_as_stated(prior: ElasticPrior, search: Search) -> bool:
+    is_bayesian_lasso = search.criterion == "evidence" and not prior.is_gaussian
+    return bool(prior.given) or not prior.learned or is_bayesian_lasso
+
+
+def _size(prior: ElasticPrior) -> Array:
+    """Return each relative scale: inf where the prior is flat, and 0 where pinned."""
     l1, l2 = prior.penalty(lambda1=1, lambda2=1)
-    size = np.where(l1 + l2 > 0, prior.relative_scale, np.inf)
-    size[~prior.box.free] = 0
-    found: list[TargetPosterior]
-    sample = None
-    if prior.is_gaussian:
-        found = [
-            _averaged(model, i, *each) for i, each in enumerate(zip(fits, at_modes))
-        ]
-    else:  # cross-validation tunes the mode, and says nothing true of the coefficients
-        sample, size = (
-            _sampler(model, search, random_state),
-            _levelled(size, model.problem.norms),
-        )
-        sampled = sample(
-            model.original, model.likelihood.sigma2, size, prior.mean, prior.bounds
-        )
-        found = [
-            replace(a, log_evidence=b.log_evidence) for a, b in zip(sampled, at_modes)
-        ]
-    return _debiased(model, found, size, sample)
+    return np.where(
+        prior.box.free, np.where(l1 + l2 > 0, prior.relative_scale, np.inf), 0
+    )
+
+
+def _sampled(
+    model: Model, search: Search, random_state: Any
+) -> tuple[list[Any], Array, Callable[..., Any]]:
+    """Return the spike and slab's posteriors, its relative scales and its sampler.
+
+    Cross-validation tunes the mode, and says nothing true of the coefficients.
+    """
+    prior, sample = model.prior, _sampler(model, search, random_state)
+    size = _levelled(_size(prior), model.problem.norms)
+    found = sample(
+        model.original, model.likelihood.sigma2, size, prior.mean, prior.bounds
+    )
+    return found, size, sample
 
 
 def _debiased(

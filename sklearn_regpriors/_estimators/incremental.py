@@ -15,9 +15,11 @@ from .._inference import Summary
 from .._inputs.arrays import UnchangedOnFailure, read_data, require_rows
 from .._inputs.dask_input import refuse_chunk
 from .._inputs.per_feature import Layout
-from .base import AutoRequest, LinearModel, require_kind
+from .base import AutoRequest, require_kind
 from .checkpoint import Checkpoint, keep_first_default
 from .docstrings import same_docs_as
+from .map_estimator import MAPEstimator
+from .regressor import Regressor
 
 _LOCKS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # a lock cannot be pickled
 _FEATURES = ("n_features_in_", "feature_names_in_")
@@ -50,7 +52,7 @@ class IncrementalMAPRegressor(
 
     Parameters
     ----------
-    estimator : any of this package's other estimators
+    estimator : any of this package's regressors, with Gaussian noise
         Its `cv` must be None or a number of folds, and its `criterion` not "loo".
 
     Attributes
@@ -103,7 +105,7 @@ class IncrementalMAPRegressor(
         self
             The fitted estimator.
         """
-        require_kind(self.estimator, LinearModel)
+        _require_exact_stream(self.estimator)
         refuse_chunk(X, y, sample_weight)
         with self._lock(), UnchangedOnFailure(self):
             self._add(None, X, y, sample_weight)
@@ -128,7 +130,7 @@ class IncrementalMAPRegressor(
         self
             The updated estimator.
         """
-        require_kind(self.estimator, LinearModel)
+        _require_exact_stream(self.estimator)
         refuse_chunk(X, y, sample_weight)
         if getattr(X, "shape", (1,))[:1] == (0,) and not len(y):
             return self
@@ -182,7 +184,7 @@ class IncrementalMAPRegressor(
             )
             if state["_stream"]["format"] == 1:
                 for estimator in self.estimator, self._stream.estimator:
-                    keep_first_default(estimator, self._stream)
+                    keep_first_default(estimator)
 
     def __getattr__(self, name: str) -> Any:
         if name == "estimator_":
@@ -193,19 +195,29 @@ class IncrementalMAPRegressor(
             f"{type(self).__name__!r} object has no attribute {name!r}"
         )
 
-    @same_docs_as(LinearModel.predict)
+    @same_docs_as(Regressor.predict)
     def predict(
         self, X: Any, *, return_std: bool = False, quantiles: Any = None
     ) -> Any:
         return self._solve().predict(X, return_std=return_std, quantiles=quantiles)
 
-    @same_docs_as(LinearModel.score)
+    @same_docs_as(Regressor.score)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         return self._solve().score(X, y, sample_weight)
 
-    @same_docs_as(LinearModel.summary)
+    @same_docs_as(Regressor.summary)
     def summary(self, level: float = 0.95) -> Summary:
         return self._solve().summary(level)
+
+
+def _require_exact_stream(estimator: Any) -> None:
+    if isinstance(estimator, MAPEstimator) and not estimator._is_gaussian():
+        raise ValueError(
+            "partial_fit cannot be exact for a classifier, or for any likelihood but "
+            "the Gaussian, which needs each row only once. Call fit, with a Dask "
+            "collection if the rows do not fit in memory."
+        )
+    require_kind(estimator, Regressor)
 
 
 def _check_continues(last: Checkpoint, layout: Layout, n_folds: int) -> None:

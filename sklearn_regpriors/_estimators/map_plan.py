@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
+from sklearn.utils import Bunch
 
 from .. import _speed as speed
 from .._accuracy import LOST_PIVOT
 from .._data import Data, Fold, Folds, LeastSquares, least_squares, split_data
 from .._inference import Posterior
+from .._inputs.offset import check_offset
 from .._inputs.per_feature import is_integer
 from .._inputs.splits import N_FOLDS, make_splits
 from .._likelihoods import Likelihood
@@ -36,6 +37,8 @@ class MAPPlan(Plan):
     random_state: Any
     keeps_posterior: bool
     warm_start: bool
+    offset: int | None  # the position of its column
+    has_default_criterion: bool
     per_feature: list[str]  # the scales that are reported for each feature
 
     def check_size(self, n_rows: int) -> None:
@@ -71,41 +74,57 @@ class MAPPlan(Plan):
     def fit(
         self, problem: LeastSquares, folds: Folds[Fold] | None, last_coef: Any
     ) -> dict[str, Any]:
-        start = None
+        if self.offset is not None:
+            check_offset(problem.x_std[self.offset])
+        models = self.models(problem, folds, self.start(last_coef))
+        fits = [fit for model in models for fit in learn(model, self.search)]
+        if not problem.has_residuals:
+            _warn_if_digits_are_lost(_by_target(models, fits))
+        groups, found = [], []
+        if feature_groups := self.priors[0].groups:
+            groups = [
+                describe_groups(feature_groups, *x) for x in _by_target(models, fits)
+            ]
+        each = len(fits) // len(models)
+        for i, model in enumerate(models if self.keeps_posterior else ()):
+            own = fits[i * each : (i + 1) * each]
+            found += posteriors(model, own, self.search, self.random_state)
+        return self.attributes(fits, groups, found)
+
+    def start(self, last_coef: Any) -> Array | None:
+        """Return the coefficients to start from, with a row for each target."""
+        shape = self.layout.targets.size, self.layout.n_coefs
         if (
             self.warm_start
             and last_coef is not None
-            and np.size(last_coef) == problem.xty.size
+            and np.size(last_coef) == np.prod(shape)
         ):
-            start = np.reshape(last_coef, problem.xty.shape)
-        models, single = self.models(problem, folds, start), self.layout.single
-        fits = [fit for model in models for fit in learn(model, self.search)]
+            return np.reshape(last_coef, shape)
+        return None
+
+    def attributes(
+        self, fits: list[Fit], groups: list[Bunch], found: list[Any]
+    ) -> dict[str, Any]:
+        """Return the attributes, given each target's fit, groups and posterior."""
+        layout, single = self.layout, self.layout.single
         attributes = fitted_attributes(
-            fits, problem.intercept, single, self.per_feature
+            fits, self.fit_intercept, layout, self.per_feature
         )
         attributes["criterion_"] = self.search.criterion
-        if not problem.has_residuals:
-            _warn_if_digits_are_lost(_by_target(models, fits))
-        if feature_groups := self.priors[0].groups:
-            found = [
-                describe_groups(feature_groups, *x) for x in _by_target(models, fits)
-            ]
-            attributes["feature_groups_"] = found[0] if single else found
-        if self.keeps_posterior:
-            each = len(fits) // len(models)
-            found_for = (
-                posteriors(
-                    model,
-                    fits[i * each : (i + 1) * each],
-                    self.search,
-                    self.random_state,
-                )
-                for i, model in enumerate(models)
-            )
-            labels = self.layout.features.labels
-            attributes["posterior_"] = Posterior([*chain(*found_for)], single, labels)
+        if self.offset is not None:
+            attributes["_offset"] = self.offset
+        if groups:
+            attributes["feature_groups_"] = groups[0] if single else groups
+        if found:
+            is_flat = single and not layout.n_outputs
+            attributes["posterior_"] = Posterior(found, is_flat, layout.features.labels)
         warn_of_failures(self.stopping.failures)
         return attributes
+
+    def path_model(self, data: Data) -> Model:
+        """Return the model of the only target, with no folds."""
+        problem = least_squares(data, self.fit_intercept, all_columns=True)
+        return self.models(problem, None, None)[0]
 
     def models(
         self, problem: LeastSquares, folds: Folds[Fold] | None, start: Array | None

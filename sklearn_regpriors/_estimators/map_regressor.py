@@ -1,127 +1,54 @@
-"""The parameters of the MAP estimators, and the plan that they stand for."""
+"""What the MAP regressors share: the choice of a likelihood."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags, column_or_1d
 
-from .._inputs.per_feature import Layout, is_integer, require
-from .._likelihoods import Gaussian
-from .._limits import MAX_DENSE_ORDER, MAX_SPARSE_ORDER
-from .._priors import ElasticPrior
-from .._search import BY_EVIDENCE, Search, Tracker
-from .._solvers import Stopping
-from .base import LinearModel
-from .map_plan import MAPPlan
-
-_CRITERIA = ("auto", "posterior", "evidence", "cv", "loo")
-_FLAT = np.float64(np.inf)
+from .._data import Data
+from .._inputs.amounts import as_amounts
+from .._inputs.arrays import read_features
+from .._inputs.dask_input import Partitions
+from .._inputs.per_feature import Layout
+from .._likelihoods import Likelihood, TweedieFamily
+from .likelihoods import is_gaussian, power_of, resolve
+from .map_estimator import MAPEstimator
+from .regressor import Regressor
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MAPRegressor(LinearModel):
-    """A linear model at the mode of its posterior."""
+class MAPRegressor(MAPEstimator, Regressor):
+    likelihood: Any = "gaussian"
 
-    criterion: str = "auto"
-    cv: Any = None
-    one_se: bool = False
-    compute_posterior: bool = False
-    tol: float = 1e-7
-    max_iter: int = 10_000
-    warm_start: bool = False
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = power_of(self.likelihood) is not None
+        # The check of several targets ignores that tag, though they do work.
+        tags.target_tags.multi_output = not tags.target_tags.positive_only
+        return tags
 
-    def _plan(
-        self, layout: Layout, can_factorise: bool, grouped: bool, track: Tracker
-    ) -> MAPPlan:
-        self._check_settings()
-        likelihood = Gaussian(layout.noise_variance(self.sigma2))
-        priors = self._priors(layout)
-        is_ridge = "b" not in self._scale_names and priors[0].bounds is None
-        criterion = self._criterion(is_ridge, can_factorise, grouped)
-        learns_scale, groups = any(prior.has_auto for prior in priors), priors[0].groups
-        if groups and learns_scale and not (is_ridge and criterion in BY_EVIDENCE):
-            raise ValueError(
-                "feature_groups is learned by the exact evidence: it takes no bounds, "
-                "cv, groups of rows or other criterion, and needs min(n, p) small "
-                "enough to factorise. Learn the groups without these, then pass tau2_ "
-                "as tau2."
-            )
-        if criterion == "posterior" and not learns_scale:  # its prior is on a scale
-            criterion = "evidence"
-        used = criterion if learns_scale or likelihood.sigma2 is None else None
-        return MAPPlan(
-            layout,
-            self.fit_intercept,
-            self.standardize,
-            likelihood,
-            priors,
-            Search(used, is_ridge and can_factorise, self.one_se, self.n_jobs, track),
-            Stopping(float(self.tol), int(self.max_iter), set()),
-            self.cv,
-            self.random_state,
-            self.compute_posterior,
-            self.warm_start,
-            ["b", "tau2"]
-            if groups
-            else [n for n in self._scale_names if not _is_one(getattr(self, n))],
-        )
+    def _is_gaussian(self) -> bool:
+        return is_gaussian(self.likelihood)
 
-    def _priors(self, layout: Layout) -> list[ElasticPrior]:
-        scales = {"b": _FLAT, "tau2": _FLAT}
-        for name in self._scale_names:
-            scales[name] = layout.scale(name, getattr(self, name))
-        shape = self._prior_shape(layout, (scales["b"] == 0) | (scales["tau2"] == 0))
-        by_target = [scales]
-        if scales["b"].ndim == 2 or scales["tau2"].ndim == 2:
-            by_target = [
-                {name: s[i] if s.ndim == 2 else s for name, s in scales.items()}
-                for i in range(layout.targets.size)
-            ]
-        return [ElasticPrior(layout.features.size, each, *shape) for each in by_target]
+    def _likelihood(self, layout: Layout) -> Likelihood:
+        return resolve(self.likelihood, layout.noise_variance(self.sigma2))
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        self._check_flags("one_se", "compute_posterior", "warm_start")
-        valid = isinstance(self.tol, (float, int, np.number)) and 0 <= self.tol < np.inf
-        require(valid, "tol", "a number that is 0 or more", self.tol)
-        valid = is_integer(self.max_iter) and self.max_iter > 0
-        require(valid, "max_iter", "a positive integer", self.max_iter)
-        if (cv := self.cv) is not None:
-            can_split = hasattr(cv, "split") or hasattr(cv, "__iter__")
-            valid = cv >= 2 if is_integer(cv) else can_split and not isinstance(cv, str)
-            require(valid, "cv", "None, 2 or more folds, a splitter or its splits", cv)
+    def _read(self, X: Any, y: Any, weights: Any) -> tuple[Data, Layout]:
+        if not isinstance(family := resolve(self.likelihood, None), TweedieFamily):
+            return super()._read(X, y, weights)
+        features = read_features(self, X, reset=True)
+        p = features.shape[1]
+        if y is not None and np.asarray(y).shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        offset = self._offset_column(Layout.of(X, None, p, (0,)))
+        data, shape = as_amounts(family.power, offset, features, y, weights)
+        return data, Layout.of(X, y, p, shape)
 
-    def _criterion(self, is_ridge: bool, can_factorise: bool, grouped: bool) -> str:
-        criterion = self.criterion
-        known = isinstance(criterion, str) and criterion in _CRITERIA
-        require(
-            known,
-            "criterion",
-            '"auto", "posterior", "evidence", "cv" or "loo"',
-            criterion,
-        )
-        if criterion == "auto":
-            wants_folds = self.cv is not None or grouped or self.one_se
-            return (
-                "posterior" if is_ridge and can_factorise and not wants_folds else "cv"
-            )
-        if criterion == "cv":
-            return criterion
-        if criterion != "evidence" and not is_ridge:
-            reason = "is only for MAPRidge without bounds"
-        elif self.cv is not None:
-            reason = "takes no cv"
-        elif grouped:
-            reason = "treats the rows as independent, so it cannot use groups"
-        elif criterion != "loo" and self.one_se:
-            reason = "has no held-out error, which one_se needs"
-        elif not can_factorise:
-            reason = f"needs min(n, p) to be at most {MAX_DENSE_ORDER:,}, or "
-            reason += f"{MAX_SPARSE_ORDER:,} for sparse X"
-        else:
-            return criterion
-        raise ValueError(f'criterion="{criterion}" {reason}. Use criterion="cv".')
-
-
-def _is_one(value: Any) -> bool:
-    return isinstance(value, (str, float, int)) or getattr(value, "shape", None) == ()
+    def _read_dask(self, X: Any, y: Any, weights: Any) -> tuple[Partitions, Layout]:
+        partitions, layout = super()._read_dask(X, y, weights)
+        if isinstance(family := resolve(self.likelihood, None), TweedieFamily):
+            read = partial(as_amounts, family.power, self._offset_column(layout))
+            partitions = partitions._replace(read=read)
+        return partitions, layout

@@ -9,15 +9,14 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from .._accuracy import with_float_rules
-from .._data import least_squares
-from .._inputs.arrays import read_data, require_rows
+from .._inputs.arrays import require_rows
 from .._inputs.splits import check_groups
 from .._linalg import Array
 from .._model import Model
 from .._priors import scale_to_penalty
 from .._search import grid_along, silent
 from .base import require_kind
-from .map_regressor import MAPRegressor
+from .map_estimator import MAPEstimator
 from .plan import warn_of_failures
 
 _N_SCALES = 100
@@ -35,14 +34,14 @@ def map_path(
 ) -> Bunch:
     """Compute the MAP for many values of a prior scale, sharing the work.
 
-    The scale is `tau2` for `MAPRidge`, and otherwise `b`. It takes the place of the
+    The scale is `tau2` for a ridge, and otherwise `b`. It takes the place of the
     estimator's one value, or of those that a per-feature value leaves to be learned.
     Flat and pinned features stay so. A `sigma2`, or an elastic net's `tau2`, left at
     "auto" is learned first, by a fit.
 
     Parameters
     ----------
-    estimator : MAPRidge, MAPLasso or SoftThresholdElasticNet
+    estimator : any of the MAP regressors and classifiers
         It gives all the other parameters, and is not modified.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         The features.
@@ -59,8 +58,9 @@ def map_path(
     Returns
     -------
     Bunch
-        `scales`, their `lambdas` (λ2 for `MAPRidge`, else λ1), `coefs` of shape
-        (n_scales, n_features), `intercepts` and `df`.
+        `scales`, their `lambdas` (λ2 for a ridge, else λ1), `coefs` of shape
+        (n_scales, n_features), `intercepts` and `df`. A classifier's `coefs` and
+        `intercepts` have the axis of classes too, as its `coef_` has.
 
     Examples
     --------
@@ -69,9 +69,9 @@ def map_path(
     >>> map_path(MAPLasso(sigma2=1.0), X, y, scales=[0.1, 1.0]).coefs.ravel().round(6)
     array([0. , 2.5])
     """
-    require_kind(estimator, MAPRegressor)
+    require_kind(estimator, MAPEstimator)
     name, estimator = estimator._scale_names[0], copy(estimator)
-    data, layout = read_data(estimator, X, y, sample_weight)
+    data, layout = estimator._read(X, y, sample_weight)
     check_groups(groups, len(data.y))
     require_rows(data.n_rows)
     if data.y.shape[1] > 1:
@@ -91,28 +91,30 @@ def map_path(
             .set_params(compute_posterior=False)
             .fit(X, y, sample_weight, groups)
         )
-        likelihood = replace(likelihood, sigma2=np.ravel(pilot.sigma2_))
-        prior = prior.filled(tau2=np.squeeze(pilot.tau2_)) if name == "b" else prior
+        if likelihood.sigma2 is None:
+            likelihood = replace(likelihood, sigma2=np.ravel(pilot.sigma2_))
+        prior = (
+            prior.filled(tau2=np.ravel(pilot.tau2_).squeeze()) if name == "b" else prior
+        )
     prior = replace(
         prior, scales=prior.scales | {name: _varying(name, prior.scales[name])}
     )
-    problem = least_squares(data, estimator.fit_intercept, all_columns=True)
-    (model,) = replace(plan, likelihood=likelihood, priors=[prior]).models(
-        problem, None, None
-    )
+    model = replace(plan, likelihood=likelihood, priors=[prior]).path_model(data)
     sigma2 = likelihood.sigma2[0]
     scales = _default_scales(model, name, sigma2) if scales is None else scales
     scales = np.array(scales, dtype=np.float64, ndmin=1)
     if scales.ndim > 1 or not scales.size or not (scales >= 0).all():
         raise ValueError("scales must be a 1-D list of numbers that are 0 or more.")
-    coefs, df = model.path(name, scales, sigma2)
+    coefs, intercepts, df = model.path(name, scales, sigma2)
+    if k := layout.n_outputs:
+        coefs, intercepts = coefs.reshape(len(df), k, -1), intercepts.reshape(-1, k)
     warn_of_failures(plan.stopping.failures)
     return Bunch(
         scales=scales,
         lambdas=scale_to_penalty(name, scales, sigma2),
         coefs=coefs,
-        intercepts=likelihood.intercepts(problem, coefs),
-        df=df + problem.intercept,
+        intercepts=intercepts,
+        df=df + plan.fit_intercept * max(k - 1, 1),
     )
 
 

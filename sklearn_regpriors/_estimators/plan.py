@@ -8,7 +8,17 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data import Data, Fold, Folds, LeastSquares, least_squares
+from .._data import (
+    Data,
+    Fold,
+    Folds,
+    LeastSquares,
+    Stream,
+    least_squares,
+    split_moments,
+)
+from .._inputs.arrays import require_rows
+from .._inputs.dask_input import Partitions
 from .._inputs.per_feature import Layout
 from .._linalg import Array
 
@@ -23,10 +33,27 @@ class Plan(ABC):
     def check_size(self, n_rows: int) -> None:
         """Refuse what would run out of time or memory."""
 
+    def fit_rows(
+        self, data: Data, X: Any, split_params: dict[str, Any], last_coef: Any
+    ) -> dict[str, Any]:
+        """Return the fitted attributes. `X` is the user's, for a splitter."""
+        return self.fit(*self.problem_of(data, X, split_params), last_coef)
+
+    def fit_partitions(self, partitions: Partitions, last_coef: Any) -> dict[str, Any]:
+        return self.fit_stream(
+            partitions.reduce(self.count_stream_folds())[0], last_coef
+        )
+
+    def fit_stream(self, stream: Stream, last_coef: Any) -> dict[str, Any]:
+        require_rows(stream.n_rows)
+        self.check_size(stream.n_rows)
+        parts, p = stream.folds(), stream.n_features
+        return self.fit(*split_moments(parts, p, self.fit_intercept), last_coef)
+
     def problem_of(
         self, data: Data, X: Any, split_params: dict[str, Any]
     ) -> tuple[LeastSquares, Folds[Fold] | None]:
-        """Return the problem and any folds. `X` is the user's, for a splitter."""
+        """Return the problem and any folds."""
         return least_squares(data, self.fit_intercept, all_columns=True), None
 
     def count_stream_folds(self) -> int:

@@ -1,22 +1,24 @@
-"""Predictions for rows that are already validated, with their error bars."""
+"""A regressor's predictions for validated rows, with their error bars."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import special
-from sklearn.utils import assert_all_finite
+from sklearn.linear_model import LinearRegression, TweedieRegressor
+from sklearn.metrics import r2_score
+from sklearn.utils import assert_all_finite, check_array
 
 from .._accuracy import with_float_rules
 from .._data import Data
 from .._inference import Posterior
+from .._inputs.amounts import as_amounts
+from .._inputs.offset import offset_of, without_zero_exposure
+from .._likelihoods import TweedieFamily, gamma_moments, tweedie_quantiles
 from .._linalg import Array
 
 
-def checked_quantiles(quantiles: Any, return_std: bool) -> Array | None:
-    if quantiles is None:
-        return None
-    if return_std:
-        raise ValueError("Ask for return_std or for quantiles, not for both.")
+def checked_quantiles(quantiles: Any) -> Array:
     values = np.array(quantiles, dtype=float, ndmin=1)
     if values.ndim > 1 or not ((values > 0) & (values < 1)).all():
         raise ValueError("quantiles must be a list of numbers between 0 and 1.")
@@ -24,22 +26,131 @@ def checked_quantiles(quantiles: Any, return_std: bool) -> Array | None:
 
 
 @with_float_rules
-def predict(
-    coef: Array,
-    intercept: Any,
-    posterior: Posterior | None,
-    quantiles: Array | None,
-    X: Any,
-) -> Array:
-    """Return the MAP; or on a last axis the quantiles, or else the MAP and its sd."""
-    data = Data.unlabelled(X)
+def linear_predictor(coef: Array, intercept: Any, X: Any) -> Array:
     with np.errstate(invalid="ignore"):
-        mode = data.linear_predictor(coef, intercept)
-    if not np.isfinite(mode).all():
+        eta = Data.unlabelled(X).linear_predictor(coef, intercept)
+    if not np.isfinite(eta).all():
         assert_all_finite(X, input_name="X")
-    if posterior is None:
-        return mode
-    std, dof = posterior._predictive(data, coef)
-    if quantiles is None:
-        return np.stack([mode, std], axis=-1)
-    return mode[..., None] + std[..., None] * special.stdtrit(dof[..., None], quantiles)
+    return eta
+
+
+@dataclass(eq=False)
+class Predictor:
+    """Of a y that is the linear predictor plus Gaussian noise."""
+
+    coef: Array
+    intercept: Any
+    offset: int | None
+    posterior: Any
+
+    @classmethod
+    def of(
+        cls,
+        coef: Array,
+        intercept: Any,
+        offset: int | None,
+        posterior: Posterior | None,
+        family: dict[str, Any] | None,
+    ) -> "Predictor":
+        kind = TweediePredictor if family else Predictor
+        return kind(coef, intercept, offset, posterior, **family or {})
+
+    @with_float_rules
+    def __call__(self, quantiles: Array | None, X: Any) -> Array:
+        """Return the prediction; or on a last axis the quantiles, or it and its sd."""
+        mode = linear_predictor(self.coef, self.intercept, X)
+        if self.posterior is None:
+            return mode
+        mean, variance = self.posterior._linear_predictor(Data.unlabelled(X))
+        std = np.sqrt(self._noise + variance + (mean - mode) ** 2)
+        if quantiles is None:
+            return np.stack([mode, std], axis=-1)
+        dof = np.asarray(self.posterior._stack(lambda t: t.dof))
+        return mode[..., None] + std[..., None] * special.stdtrit(
+            dof[..., None], quantiles
+        )
+
+    @property
+    def _noise(self) -> Any:
+        return self.posterior._stack(lambda t: t.noise_variance)
+
+    def with_offsets(self, X: Any) -> Array:
+        """Return the predictions and the offsets, on a last axis."""
+        predicted = self(None, X)
+        return np.stack(np.broadcast_arrays(predicted.T, offset_of(X, self.offset))).T
+
+    def score(self, y: Any, predicted: Array, offset: Array, weights: Any) -> float:
+        if self.offset is not None:
+            y, predicted = _shaped_like(predicted, y) - offset, predicted - offset
+        return r2_score(y, predicted, sample_weight=weights)
+
+    def sklearn_model(self) -> Any:
+        return LinearRegression()
+
+
+@dataclass(eq=False)
+class TweediePredictor(Predictor):
+    power: float
+    is_whole: bool  # whether y held counts, rather than rates
+
+    @with_float_rules
+    def __call__(self, quantiles: Array | None, X: Any) -> Array:
+        X, is_unexposed = without_zero_exposure(X, self.offset)
+        mode = np.exp(linear_predictor(self.coef, self.intercept, X))
+        mode[is_unexposed] = 0
+        if self.posterior is None:
+            return mode
+        mean, spread = gamma_moments(
+            *self.posterior._linear_predictor(Data.unlabelled(X))
+        )
+        mean[is_unexposed] = 0
+        variance = self._noise * mean**self.power * (1 + spread) + spread * mean**2
+        if quantiles is None:
+            return np.stack([mode, np.sqrt(variance + (mean - mode) ** 2)], axis=-1)
+        unit = np.asarray(1.0 if self.is_whole else self._noise)
+        return tweedie_quantiles(mean, variance, self.power, unit, quantiles)
+
+    @with_float_rules
+    def score(self, y: Any, predicted: Array, offset: Array, weights: Any) -> float:
+        offset = offset.reshape(len(offset), -1)[:, :1]
+        data = as_amounts(self.power, 0, offset, _shaped_like(predicted, y), weights)[0]
+        rows = slice(None) if data.index is None else data.index
+        offset, weights = (
+            offset[rows].T,
+            np.ones(len(offset)) if data.weights is None else data.weights,
+        )
+        shares = []
+        for target, mean in zip(
+            data.y[rows].T, predicted.reshape(len(data.y), -1)[rows].T
+        ):
+            loss = TweedieFamily(None, self.power).loss(target)
+            null = offset + loss.start(weights[rows], offset).levels
+            ours, theirs = (
+                loss.terms(eta).loss @ weights[rows]
+                for eta in (np.log(mean[None] + 1e-300), null)
+            )
+            shares.append(
+                1
+                - ours
+                / max(
+                    theirs,
+                    1e-12 * weights.sum() * target.mean() ** (2 - self.power),
+                    1e-300,
+                )
+            )
+        return float(np.mean(shares))
+
+    def sklearn_model(self) -> Any:
+        if self.coef.ndim > 1:
+            raise ValueError("to_sklearn needs a 1-D y, as TweedieRegressor does.")
+        # Only a fit gives it what its `predict` needs.
+        return TweedieRegressor(power=self.power, link="log").fit([[0.0]], [1.0])
+
+
+def _shaped_like(predicted: Array, y: Any) -> Array:
+    y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    if y.size != predicted.size or len(y) != len(predicted):
+        raise ValueError(
+            f"y has shape {y.shape}, but the predictions have {predicted.shape}."
+        )
+    return y.reshape(predicted.shape)

@@ -15,14 +15,14 @@ from .._linalg import Array
 from .._priors import SpikeAndSlabPrior
 from .._sampler import Settings
 from .._search import Tracker
-from .base import LinearModel
 from .docstrings import with_shared_docs
 from .plan import Plan, warn_of_failures
+from .regressor import Regressor
 
 
 @with_shared_docs
 @dataclass(eq=False, repr=False)
-class SpikeAndSlabRegressor(LinearModel):
+class SpikeAndSlabRegressor(Regressor):
     """Linear regression with a few large effects on top of many small ones.
 
     Each coefficient is ``prior_mean + small + γ large``. The small effect has the
@@ -34,6 +34,7 @@ class SpikeAndSlabRegressor(LinearModel):
     ----------
     n_effects : "auto" or float, default="auto"
         The number of large effects that you expect, at most 500.
+    {sigma2}
     {shared}
     random_state : int, RandomState or None, default=0
         Seeds the sampler. Another seed changes the results only slightly.

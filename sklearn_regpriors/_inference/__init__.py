@@ -4,7 +4,10 @@ from .averaged import averaged_over_scale
 from .base import TargetPosterior
 from .debiasing import Debiasing
 from .gaussian import GaussianPosterior, gaussian_posterior
+from .joint import JointPosterior
 from .posterior import Posterior
-from .propagation import log_evidence_offset, prior_density, propagate
+from .propagation import NOT_CONVERGED, log_evidence_offset, prior_density, propagate
+from .quadrature import Sites, count_nodes, laplace_sites, propagated
+from .row_sites import PseudoData, as_data, marginals_of, pseudo_data
 from .sampled import sampled_posteriors
 from .summary import Summary, summarise

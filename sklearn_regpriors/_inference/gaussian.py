@@ -17,6 +17,9 @@ from .propagation import NOT_CONVERGED, Approximation, prior_density, propagate
 from .tilted import Tilted
 
 _RARE = 1e-4  # a tail probability past which the data contradict what was given
+_PRIOR_CONFLICT = (
+    " The data contradict the prior: it is too narrow for these coefficients."
+)
 
 
 @dataclass(eq=False)
@@ -33,8 +36,14 @@ class GaussianPosterior(TargetPosterior):
     conflict: str = ""  # what the data say against a given scale
 
     @property
+    def prior_conflict(self) -> str:
+        return _PRIOR_CONFLICT * (_PRIOR_CONFLICT in self.conflict)
+
+    @property
     def note(self) -> str:
-        given = "the prior's scales" + (" and sigma2" if self.dof == np.inf else "")
+        given = "the prior's scales" + " and sigma2" * bool(
+            self.dof == np.inf and self.noise_variance > 0
+        )
         note = f"Intervals are conditional on the linear model and on {given}."
         if self.is_averaged:
             note = (
@@ -169,4 +178,4 @@ def _prior_conflict(
     ratio, n = moved / max(learned, 1e-12), max(learned, 1)
     if ratio < 4 or special.chdtrc(n, n * ratio) > _RARE:
         return ""
-    return " The data contradict the prior: it is too narrow for these coefficients."
+    return _PRIOR_CONFLICT

@@ -1,6 +1,5 @@
 """The public posterior, over one or more targets."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from numbers import Integral, Real
@@ -12,10 +11,9 @@ from sklearn.utils import check_random_state, check_scalar
 from .._accuracy import with_float_rules
 from .._data import Data
 from .._linalg import Array
-from .._speed import BLAS_DENSITY
 from .base import TargetPosterior
 from .sampled import SampledPosterior
-from .stored import FORMAT, pack, unpack
+from .stored import FORMAT, Stored, pack, unpack
 
 
 class Posterior:
@@ -52,12 +50,16 @@ class Posterior:
     """
 
     def __init__(
-        self, targets: Sequence[TargetPosterior], single: bool, labels: Any = None
+        self, targets: Sequence[Stored], single: bool, labels: Any = None
     ) -> None:
-        self._targets, self._single, self._labels = targets, single, labels
+        self._stored, self._single, self._labels = targets, single, labels
         self.mean = self._stack(lambda t: t.mean)
         self.intercept_mean = self._stack(lambda t: t.y_mean - t.x_mean @ t.mean)
         self.log_evidence = self._stack(lambda t: t.log_evidence)
+
+    @cached_property
+    def _targets(self) -> list[TargetPosterior]:
+        return [part for target in self._stored for part in target.parts()]
 
     @cached_property
     def std(self) -> Any:
@@ -65,20 +67,18 @@ class Posterior:
 
     @cached_property
     def intercept_std(self) -> Any:
-        return self._stack(
-            lambda t: np.sqrt(t.level_variance + t.covariance.along(t.x_mean[None])[0])
-        )
+        return self._stack(lambda t: t.intercept_std)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {
-            "_targets": list(map(pack, self._targets)),
-            "format": FORMAT,
-        }
+        state = vars(self) | {"format": FORMAT}
+        del state["_stored"]
+        state["_targets"] = list(map(pack, self._stored))
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         version = vars(self).pop("format", 1)
-        self._targets = [unpack(target, version) for target in state["_targets"]]
+        self._stored = [unpack(each, version) for each in vars(self).pop("_targets")]
 
     @with_float_rules
     def _stack(self, function: Callable[[Any], Any], axis: int = 0) -> Any:
@@ -135,6 +135,8 @@ class Posterior:
         check_scalar(n, "n", Integral, min_val=1)
         is_generator = isinstance(random_state, np.random.Generator)
         rng = random_state if is_generator else check_random_state(random_state)
+        if len(self._stored) < len(self._targets):  # the classes are dependent
+            return with_float_rules(self._stored[0].sample)(n, rng)
         return self._stack(lambda t: t.sample(n, rng), axis=1)
 
     def inclusion(self, features: Any) -> Any:
@@ -160,24 +162,10 @@ class Posterior:
         positions = _positions(features, self.mean.shape[-1], self._labels)
         return self._stack(lambda t: t.any_included(positions))
 
-    def _predictive(self, data: Data, coef: Array) -> tuple[Array, Array]:
-        """Return the root mean square error of the MAP's predictions, and its dof."""
-        modes = dict(zip(self._targets, np.atleast_2d(coef)))
-
-        def std(t: TargetPosterior) -> Array:
-            mode, t = modes[t], t.plain or t
-            gap, centre = t.mean - mode, t.x_mean
-            if data.is_sparse and data.X.nnz < BLAS_DENSITY * math.prod(data.X.shape):
-                spread = t.covariance.along_sparse(data.X.tocsr(), centre)
-            else:
-                parts = [
-                    t.covariance.along(chunk.X - centre) for chunk in data.chunks()
-                ]
-                spread = np.concatenate(parts)
-            bias = data.linear_predictor(gap, -centre @ gap)
-            return np.sqrt(t.noise_variance + t.level_variance + spread + bias**2)
-
-        return self._stack(std, axis=1), np.asarray(self._stack(lambda t: t.dof))
+    def _linear_predictor(self, data: Data) -> tuple[Array, Array]:
+        """Return the mean and the variance of η, shaped like the predictions."""
+        both = self._stack(lambda t: np.array(t.linear_predictor(data)), axis=2)
+        return both[0], both[1]
 
 
 def _positions(features: Any, n_features: int, labels: Any) -> Array:

@@ -10,14 +10,13 @@ from .._data import LeastSquares
 from .._linalg import Array
 from .._priors import Prior, SpikeAndSlabPrior
 from .._sampler import MAX_ROUNDS, Draws, Rotation, Settings, sample
-from .._solvers import Covariance
 from .._speed import BLOCK_ENTRIES
-from .base import TargetPosterior
+from .base import DrawnPosterior
 from .debiasing import Debiasing
 
 
 @dataclass(eq=False)
-class SampledPosterior(TargetPosterior):
+class SampledPosterior(DrawnPosterior):
     """The small effects are drawn when they are first needed, from a fixed seed."""
 
     rotation: Rotation
@@ -73,30 +72,6 @@ class SampledPosterior(TargetPosterior):
         return self._complete(
             np.arange(len(self.draws.variances)), np.random.default_rng(self.seed)
         )
-
-    @cached_property
-    def covariance(self) -> Covariance:
-        root = (self._coefs - self.mean) / np.sqrt(len(self._coefs))
-        return Covariance(root, 0 * self.mean, root[:0])
-
-    def interval(self, tails: Array) -> Array:
-        """Return equal tails, or an interval that ends at a bound if that is shorter.
-
-        Equal tails could never cover a coefficient that is on its bound.
-        """
-        levels = [*tails, tails[1] - tails[0], 2 * tails[0]]
-        low, high, from_lower, to_upper = np.quantile(
-            self._coefs, levels, axis=0, method="weibull"
-        )
-        ends = np.array(
-            [[low, high], [self.bounds[0], from_lower], [to_upper, self.bounds[1]]]
-        )
-        return ends[
-            np.diff(ends, axis=1)[:, 0].argmin(axis=0), :, np.arange(len(low))
-        ].T
-
-    def positive(self) -> Array:
-        return (self._coefs > 0).mean(axis=0)
 
     def sample(self, n: int, rng: Any) -> Array:
         return self._complete(rng.choice(len(self.draws.variances), n), rng)

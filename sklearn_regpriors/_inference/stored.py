@@ -1,18 +1,25 @@
 """A posterior's pickled state: plain containers and arrays, under a format number."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._sampler import Draws, Rotation
 from .._solvers import Covariance
 from .base import TargetPosterior
 from .debiasing import Debiasing
 from .gaussian import GaussianPosterior
+from .joint import JointPosterior
 from .sampled import SampledPosterior
 from .tilted import Tilted
 
 FORMAT = 2
-_KINDS: dict[str, Any] = {"gaussian": GaussianPosterior, "sampled": SampledPosterior}
+Stored: TypeAlias = TargetPosterior | JointPosterior
+_KINDS: dict[str, Any] = {
+    "gaussian": GaussianPosterior,
+    "sampled": SampledPosterior,
+    "joint": JointPosterior,
+}
+_NESTED = ("plain", "joint")
 _RECORDS: dict[str, Any] = {
     "covariance": Covariance,
     "tilted": Tilted,
@@ -22,16 +29,16 @@ _RECORDS: dict[str, Any] = {
 }
 
 
-def pack(target: TargetPosterior) -> dict[str, Any]:
+def pack(target: Stored) -> dict[str, Any]:
     stored = {"kind": next(k for k, kind in _KINDS.items() if type(target) is kind)}
     values = {field.name: getattr(target, field.name) for field in fields(target)}
-    values["plain"] = target.plain and pack(target.plain)
+    values |= {name: pack(values[name]) for name in _NESTED if values.get(name)}
     return stored | {
         k: v and tuple(v) if k in _RECORDS else v for k, v in values.items()
     }
 
 
-def unpack(stored: dict[str, Any], version: int) -> TargetPosterior:
+def unpack(stored: dict[str, Any], version: int) -> Stored:
     if version > FORMAT:
         raise ValueError(
             "This posterior was stored by a later sklearn_regpriors. Upgrade."
@@ -40,8 +47,9 @@ def unpack(stored: dict[str, Any], version: int) -> TargetPosterior:
     if version == 1:
         values["covariance"] = [values.pop(name) for name in ("root", "spare", "span")]
         values["kind"] = "gaussian"
-    if values.get("plain"):
-        values["plain"] = unpack(values["plain"], version)
+    values |= {
+        name: unpack(values[name], version) for name in _NESTED if values.get(name)
+    }
     kind = _KINDS[values.pop("kind")]
     return kind(
         **{

@@ -25,7 +25,7 @@ class Summary:
     Parameters
     ----------
     sections : list of Bunch
-        For each target: `names`, `table`, `facts` and `note`.
+        For each target: `names`, `table`, `facts` and `note`, and a class's `label`.
     level : float
         The probability within each interval.
     """
@@ -39,8 +39,8 @@ class Summary:
         Returns
         -------
         DataFrame
-            Indexed by feature, or by target and feature, with the columns `map`,
-            `mean`, `sd`, `lower`, `upper` and `p_positive`. A spike and slab has
+            Indexed by feature, or by target or class and feature, with the columns
+            `map`, `mean`, `sd`, `lower`, `upper` and `p_positive`. A spike and slab has
             `inclusion` in place of `map`. The intercept's row is "intercept", or
             "(intercept)" if a feature has that name.
         """
@@ -56,7 +56,9 @@ class Summary:
         ]
         if len(frames) == 1:
             return frames[0]
-        return pd.concat(dict(enumerate(frames)), names=["target"])
+        keys = [part.get("label", i) for i, part in enumerate(self.sections)]
+        name = "class" if "label" in self.sections[0] else "target"
+        return pd.concat(frames, keys=keys, names=[name])
 
     def _cells(self, target: int) -> tuple[list[list[str]], list[str]]:
         """Return a section's rows of text, the header first, and its closing lines."""
@@ -75,6 +77,8 @@ class Summary:
             )
         ends = [f"{50 + sign * 50 * self.level:g}%" for sign in (-1, 1)]
         corner = f"target {target}" if len(self.sections) > 1 else ""
+        if "label" in part:
+            corner = f"class {_printable(part.label)}"
         rows = [
             [corner, "MAP", "mean", "sd", *ends, "P(>0)", "inclusion"][
                 : 1 + values.shape[1]
@@ -123,6 +127,7 @@ def summarise(
     facts: dict[str, Any],
     level: float,
     inclusion: Array | None,
+    classes: Array | None,
 ) -> Summary:
     """Return the summary. Each of the `facts` has a leading axis for a 2-D y."""
     k, labels = np.size(intercept), ["intercept", *names]
@@ -148,9 +153,14 @@ def summarise(
         section = Bunch(
             names=labels[rows],
             table=table[rows],
-            facts={name: np.reshape(fact, (k, -1))[i] for name, fact in facts.items()},
+            facts={
+                name: fact[i] if np.shape(fact)[:1] == (k,) else fact
+                for name, fact in facts.items()
+            },
             note=part.note,
         )
+        if classes is not None:  # of two, the model is of the second
+            section.label = classes.tolist()[i - k]
         sections.append(section)
     return Summary(sections, level)
 

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.utils.validation import validate_data
@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from .._accuracy import with_float_rules
 from .._data import Data, Stream
-from .arrays import as_data, as_matrix, refuse_masked, require_target
+from .arrays import as_data, as_matrix, refuse_masked
 from .per_feature import Layout
 from .splits import BLOCKS_A_FOLD
 
@@ -47,28 +47,57 @@ def read_names(estimator: Any, X: Any, *, reset: bool) -> None:
 
 
 def layout_of(X: Any, y: Any) -> Layout:
-    require_target(y)
     return Layout.of(X, y, X.shape[1], y.shape if hasattr(y, "shape") else np.shape(y))
 
 
-def reduce_rows(X: Any, y: Any, sample_weight: Any, n_folds: int) -> Stream:
-    """Return each fold's moments, in one pass. Only moments leave the workers."""
-    import dask
+Read: TypeAlias = Callable[[Any, Any, Any], tuple[Data, Any]]
+Change: TypeAlias = Callable[[Data], tuple[Data, Any]]
 
-    X, weights = _unwrap(X), sample_weight
-    if not (weights is None or np.isscalar(weights)):
-        weights = _align(weights, "sample_weight", X)
-    blocks, targets, weights = _blocks(X, _align(y, "y", X), weights)
-    if not isinstance(weights, list):
-        weights = [weights] * len(blocks)
-    parts = [
-        dask.delayed(_accumulate)(*block, n_folds, i, len(blocks))
-        for i, block in enumerate(zip(blocks, targets, weights))
-    ]
-    while len(parts) > 1:
-        groups = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
-        parts = [dask.delayed(_join)(group) for group in groups]
-    return parts[0].compute()
+
+def _unchanged(data: Data) -> tuple[Data, Any]:
+    return data, 0
+
+
+class Partitions(NamedTuple):
+    """The delayed X, y and weights of each partition, and what makes them `Data`."""
+
+    blocks: list[tuple[Any, Any, Any]]
+    n_targets: int
+    read: Read = as_data
+
+    @classmethod
+    def of(cls, X: Any, y: Any, weights: Any) -> "Partitions":
+        X = _unwrap(X)
+        if not (weights is None or np.isscalar(weights)):
+            weights = _align(weights, "sample_weight", X)
+        blocks, targets, weights = _blocks(X, y := _align(y, "y", X), weights)
+        if not isinstance(weights, list):
+            weights = [weights] * len(blocks)
+        return cls(list(zip(blocks, targets, weights)), math.prod(y.shape[1:]))
+
+    def map_targets(self, function: Callable[[Any, Any], Any]) -> tuple[Any, ...]:
+        """Return a function of each partition's y and weights."""
+        import dask
+
+        tasks = [dask.delayed(function)(*block[1:]) for block in self.blocks]
+        return dask.compute(*tasks)
+
+    def reduce(self, n_folds: int, change: Change = _unchanged) -> tuple[Stream, Any]:
+        """Return each fold's moments, in one pass. Only moments leave the workers.
+
+        They are of the rows that `change` gives, and come with the sum of its sums.
+        """
+        import dask
+
+        task = partial(_accumulate, self.read, change, self.n_targets, n_folds)
+        parts = [
+            dask.delayed(task)(*block, i, len(self.blocks))
+            for i, block in enumerate(self.blocks)
+        ]
+        while len(parts) > 1:
+            groups = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
+            parts = [dask.delayed(_join)(group) for group in groups]
+        return parts[0].compute()
 
 
 def map_rows(function: Callable[[Any], Any], X: Any) -> Any:
@@ -93,14 +122,15 @@ def _map_blocks(function: Callable[[Any], Any], X: Any, blocks: list[Any]) -> An
     import dask
     import dask.array as da
 
-    shape = function(np.zeros((1, X.shape[1]))).shape[1:]
+    sample = function(np.zeros((1, X.shape[1])))
+    shape = sample.shape[1:]
 
     def apply(block: Any) -> Any:
-        return function(as_matrix(block)) if block.shape[0] else np.empty((0, *shape))
+        return function(as_matrix(block)) if block.shape[0] else sample[:0]
 
     return da.concatenate(
         [
-            da.from_delayed(dask.delayed(apply)(block), (length, *shape), np.float64)
+            da.from_delayed(dask.delayed(apply)(block), (length, *shape), sample.dtype)
             for block, length in zip(blocks, _lengths(X))
         ]
     )
@@ -108,23 +138,31 @@ def _map_blocks(function: Callable[[Any], Any], X: Any, blocks: list[Any]) -> An
 
 @with_float_rules
 def _accumulate(
-    X: Any, y: Any, weights: Any, n_folds: int, place: int, n_parts: int
-) -> Stream:
+    read: Read,
+    change: Change,
+    n_targets: int,
+    n_folds: int,
+    X: Any,
+    y: Any,
+    weights: Any,
+    place: int,
+    n_parts: int,
+) -> tuple[Stream, Any]:
     """Return the stream of one partition, which is at this place among the others."""
+    data, sums = Data(np.empty(X.shape), np.empty((0, n_targets))), 0
     if X.shape[0] or len(y):
-        data = as_data(as_matrix(X), y, weights)[0]
-    else:
-        data = Data(np.empty(X.shape), np.empty((0, math.prod(y.shape[1:]))))
+        data = read(as_matrix(X), y, weights)[0].compact()
+    if data.n_rows:
+        data, sums = change(data)
     n_blocks = BLOCKS_A_FOLD * n_folds
     within = np.linspace(0, n_parts < n_blocks, data.n_rows, endpoint=False)
-    blocks, data = ((place + within) * n_blocks / n_parts).astype(int), data.compact()
+    blocks = ((place + within) * n_blocks / n_parts).astype(int)
     # Within one block, the cyclic folds' moments serve both deals.
     cuts = np.flatnonzero(np.diff(blocks % n_folds)) + 1
     pieces = map(slice, [0, *cuts], [*cuts, None])
     with _BLAS_TURN if _has_threaded_blas() else nullcontext():
-        return _join(
-            [Stream.of(data.take(rows), n_folds, blocks[rows]) for rows in pieces]
-        )
+        streams = [Stream.of(data.take(rows), n_folds, blocks[rows]) for rows in pieces]
+    return reduce(Stream.followed_by, streams), sums
 
 
 def _has_threaded_blas() -> bool:
@@ -138,8 +176,9 @@ def _blas_pools() -> ThreadpoolController:
 
 
 @with_float_rules
-def _join(streams: list[Stream]) -> Stream:
-    return reduce(Stream.followed_by, streams)
+def _join(parts: list[tuple[Stream, Any]]) -> tuple[Stream, Any]:
+    streams, sums = zip(*parts)
+    return reduce(Stream.followed_by, streams), sum(sums)
 
 
 def _lengths(data: Any) -> tuple[Any, ...]:

@@ -26,6 +26,11 @@ class Layout(NamedTuple):
     features: Axis
     targets: Axis
     single: bool  # whether y is 1-D
+    n_outputs: int = 0  # a classifier's rows of `coef_`, which are laid end to end
+
+    @property
+    def n_coefs(self) -> int:
+        return self.features.size * max(self.n_outputs, 1)
 
     @classmethod
     def of(cls, X: Any, y: Any, n_features: int, y_shape: tuple[int, ...]) -> "Layout":
@@ -34,7 +39,7 @@ class Layout(NamedTuple):
         return cls(Axis(n_features, column_labels(X)), targets, len(y_shape) == 1)
 
     def numbers(self, name: str, value: Any, default: Any) -> Any:
-        """Return a scalar or an array (p,). A scale may be 2-D, or NaN for "auto"."""
+        """Return a scalar or `n_coefs` values. A scale may be 2-D, NaN for "auto"."""
         is_scale = isinstance(default, str)
         if isinstance(value, (float, int)) and value == value:
             return np.float64(value)
@@ -56,7 +61,15 @@ class Layout(NamedTuple):
         valid = is_numeric and not np.isnan(items.astype(np.float64)).any()
         require(valid, name, '"auto", ' * is_scale + forms, value)
         array = np.where(learned, np.nan, items.astype(np.float64))
-        if is_scale and array.ndim == 2 and array.shape[1] in (1, self.features.size):
+        k, p = self.n_outputs, self.features.size
+        if k and array.shape in ((p,), (1, p), (k, p)):
+            return (array * np.ones((k, p))).ravel()
+        if (
+            is_scale
+            and not k
+            and array.ndim == 2
+            and array.shape[1] in (1, self.features.size)
+        ):
             return array * np.ones(self.features.size)
         if array.shape not in ((), (self.features.size,)):
             raise ValueError(
@@ -107,7 +120,7 @@ class Layout(NamedTuple):
         require(is_pair, "bounds", "None or a pair (lower, upper)", value)
         lower, upper = (
             np.full(
-                self.features.size,
+                self.n_coefs,
                 end if side is None else self.numbers("bounds", side, end),
             )
             for side, end in zip(value, (-np.inf, np.inf))
@@ -133,7 +146,21 @@ class Layout(NamedTuple):
         codes = [
             seen.setdefault(None if _is_missing(x) else x, len(seen)) for x in labels
         ]
-        return np.fromiter(seen, dtype=object), np.array(codes)
+        return np.fromiter(seen, dtype=object), np.tile(codes, max(self.n_outputs, 1))
+
+    def position(self, name: str, value: Any) -> int:
+        """Return that of the column with this label, or else at this position."""
+        labels, p = self.features.labels or [], self.features.size
+        is_key = isinstance(value, str) or (
+            is_integer(value) and type(value) is not bool
+        )
+        if is_key and value in labels:
+            return labels.index(value)
+        if isinstance(value, str):
+            self.features.aligned(name, {value: 0}, 0)  # it names the cause
+        allowed = f"None, or the name or position of one of the {p} columns of X"
+        require(is_key and -p <= value < p, name, allowed, value)
+        return int(value % p)
 
     def matrix(self, name: str, value: Any) -> Array:
         """Return an array (p, p). Rows without labels follow the columns' order."""

@@ -23,19 +23,27 @@ def check_groups(groups: Any, n_rows: int) -> None:
 
 
 def make_splits(
-    cv: Any, random_state: Any, data: Data, X: Any, metadata: dict[str, Any]
+    cv: Any,
+    random_state: Any,
+    data: Data,
+    X: Any,
+    metadata: dict[str, Any],
+    stratified: bool = False,
 ) -> list[Split]:
     """Return the splits. `X` is the user's, and `metadata` is for the splitter."""
     n, groups = data.n_rows, metadata["groups"]
     kept = slice(None) if data.index is None else data.index
+    classes = data.y[kept, 0].astype(np.intp) if stratified else np.zeros(n, np.intp)
     if cv is None and groups is None:
-        return _dealt_blocks(n, random_state)
+        return _dealt_blocks(classes, random_state)
     if cv is None or is_integer(cv):  # our own folds, of the rows that have weight
         if groups is not None:
             groups = _codes(groups, kept)
             cv = _group_folds(cv, random_state, groups.max() + 1)
         splits, position = (
-            check_cv(cv).split(np.empty((n, 0)), None, groups),
+            check_cv(cv, classes, classifier=stratified).split(
+                np.empty((n, 0)), classes, groups
+            ),
             np.arange(n),
         )
     else:  # the user's splitter sees the user's rows
@@ -87,14 +95,17 @@ def _locate(splits: Iterable[Any], position: Array, n: int) -> Iterator[Split]:
             yield Split(None if is_rest else train, test)
 
 
-def _dealt_blocks(n: int, random_state: Any) -> list[Split]:
-    """Cut the rows into contiguous blocks, and deal each run of five to the folds.
+def _dealt_blocks(classes: Array, random_state: Any) -> list[Split]:
+    """Cut each class's rows into contiguous blocks, and deal them to the folds.
 
     Shuffled rows would leak between the neighbours of a time series (Roberts et al.
     2017), and one block a fold would hold out whole levels of a sorted factor.
     """
     rng, n_blocks = check_random_state(random_state), N_FOLDS * BLOCKS_A_FOLD
-    dealt = np.concatenate([rng.permutation(N_FOLDS) for _ in range(BLOCKS_A_FOLD)])
-    fold = dealt.repeat(n // n_blocks + (np.arange(n_blocks) < n % n_blocks))
+    fold = np.empty(n := len(classes), dtype=np.intp)
+    for label, size in enumerate(np.bincount(classes)):
+        dealt = np.concatenate([rng.permutation(N_FOLDS) for _ in range(BLOCKS_A_FOLD)])
+        lengths = size // n_blocks + (np.arange(n_blocks) < size % n_blocks)
+        fold[classes == label] = dealt.repeat(lengths)
     tests = ((fold == i).nonzero()[0] for i in range(N_FOLDS))
     return [Split(None, test) for test in tests if 0 < len(test) < n]

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Generic, Self, TypeVar
 
-from .._data import LeastSquares
+from .._data import AnyProblem
 from .._linalg import Array
-from .._priors import Prior
-from .._solvers import Solution, Solver, Stopping
+from .._priors import ElasticPrior
+from .._solvers import NewtonSolver, Solution, Solver, Stopping
+
+AnySolver = TypeVar("AnySolver", bound=Solver | NewtonSolver)
 
 
 @dataclass(eq=False)
-class Likelihood(ABC):
+class Likelihood(ABC, Generic[AnyProblem, AnySolver]):
     sigma2: Array | None  # the dispersion of each target; None to learn it
 
     def select(self, targets: slice) -> Self:
@@ -22,17 +24,19 @@ class Likelihood(ABC):
     @abstractmethod
     def solver(
         self,
-        problem: LeastSquares,
-        prior: Prior,
+        problem: AnyProblem,
+        prior: ElasticPrior,
         stopping: Stopping,
         start: Array | None,
-    ) -> Solver:
+    ) -> AnySolver:
         """Return what minimises the loss plus a penalty, in the prior's coordinates."""
 
     @abstractmethod
-    def intercepts(self, problem: LeastSquares, coefs: Array) -> Array:
-        """Return the best intercept for each row of `coefs`."""
+    def intercepts(
+        self, problem: AnyProblem, coefs: Array, solution: Solution
+    ) -> Array:
+        """Return the best intercept for each row of a solution's `coefs`."""
 
     @abstractmethod
-    def dispersion(self, solver: Solver, solution: Solution) -> Array:
+    def dispersion(self, solver: AnySolver, solution: Solution) -> Array:
         """Return each target's sigma2, as estimated from a solution's residuals."""

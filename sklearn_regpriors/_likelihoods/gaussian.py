@@ -2,26 +2,32 @@
 
 import numpy as np
 
+from .. import _speed as speed
 from .._data import LeastSquares
-from .._linalg import Array
-from .._priors import Prior
+from .._linalg import Array, count
+from .._priors import ElasticPrior
 from .._solvers import Solution, Solver, Stopping
 from .base import Likelihood
 
 
-class Gaussian(Likelihood):
+class Gaussian(Likelihood[LeastSquares, Solver]):
     """``y ~ N(intercept + x'w, sigma2 / weight)``."""
 
     def solver(
         self,
         problem: LeastSquares,
-        prior: Prior,
+        prior: ElasticPrior,
         stopping: Stopping,
         start: Array | None,
     ) -> Solver:
+        if start is not None and not prior.is_gaussian:
+            support = count(start) // len(start)
+            start = start if speed.repays_warm_start(problem.n_rows, support) else None
         return Solver(prior.restate(problem), prior.box, stopping, start)
 
-    def intercepts(self, problem: LeastSquares, coefs: Array) -> Array:
+    def intercepts(
+        self, problem: LeastSquares, coefs: Array, solution: Solution
+    ) -> Array:
         return problem.y_mean - coefs @ problem.x_mean
 
     def dispersion(self, solver: Solver, solution: Solution) -> Array:

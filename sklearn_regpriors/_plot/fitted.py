@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from .._estimators.base import LinearModel, names_of_kind
+from .._estimators.base import LinearModel
 from .._estimators.incremental import IncrementalMAPRegressor
 
 
@@ -16,14 +16,14 @@ class Fitted:
     model: Any
 
     def __init__(
-        self, estimator: Any, target: int | None, kind: type = LinearModel
+        self, estimator: Any, target: int | None, kind: Any = LinearModel
     ) -> None:
         *self.transformers, model = _steps(estimator)
         if isinstance(model, IncrementalMAPRegressor):
             model = model.estimator_
         if not issubclass(type(model), kind):
             raise TypeError(
-                f"estimator must be {names_of_kind(kind)}, an IncrementalMAPRegressor "
+                f"estimator must be {kind._kinds}, an IncrementalMAPRegressor "
                 "of one, or a Pipeline that ends in one (of a grid "
                 f"search, pass best_estimator_); got {type(model).__name__}."
             )

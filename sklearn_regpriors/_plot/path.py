@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import validate_data
 
-from .._estimators.map_regressor import MAPRegressor
+from .._estimators.map_estimator import MAPEstimator
 from .._estimators.path import map_path
 from .._inputs.arrays import as_matrix
 from .._inputs.per_feature import Layout
@@ -112,7 +112,7 @@ class PathDisplay:
         PathDisplay
             Already drawn.
         """
-        fitted = Fitted(estimator, target, MAPRegressor)
+        fitted = Fitted(estimator, target, MAPEstimator)
         features, Y = fitted.transform(X), np.atleast_1d(y)
         validate_data(fitted.model, features, reset=False, skip_check_array=True)
         if Y.size != len(Y) * fitted.n_targets:

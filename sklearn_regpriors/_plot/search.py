@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._estimators.map_regressor import MAPRegressor
+from .._estimators.map_estimator import MAPEstimator
 from .._linalg import Array
 from .drawing import AXIS_LABELS, CHOSEN, axes_or_new
 from .fitted import Fitted
@@ -75,7 +75,7 @@ class SearchDisplay:
         SearchDisplay
             Already drawn.
         """
-        fitted = Fitted(estimator, target, MAPRegressor)
+        fitted = Fitted(estimator, target, MAPEstimator)
         search = fitted.model.search_ and fitted.select(fitted.model.search_)
         if search is None:
             raise ValueError(

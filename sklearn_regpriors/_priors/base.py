@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data import LeastSquares
+from .._data import AnyProblem
 from .._linalg import Array, count
 from .._solvers import Box
 
@@ -55,7 +55,19 @@ class Prior:
         divisor = np.where(x_std > 0, x_std, 1.0)
         return replace(self, relative_scale=self.relative_scale / divisor)
 
-    def restate(self, problem: LeastSquares) -> LeastSquares:
+    def with_offset(self, column: int) -> Self:
+        """Return the prior that holds this column's coefficient at 1."""
+        is_offset = np.arange(self.n_features) == column
+        bounds: Any = self.bounds and tuple(
+            np.where(is_offset, 1.0, side) for side in self.bounds
+        )
+        size, mean = (
+            np.where(is_offset, 0, self.relative_scale),
+            np.where(is_offset, 1, self.mean),
+        )
+        return replace(self, relative_scale=size, mean=mean, bounds=bounds)
+
+    def restate(self, problem: AnyProblem) -> AnyProblem:
         """Return the problem in coordinates."""
         if not count(self.anchor):
             return problem

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._accuracy import EPS
-from .._data import LeastSquares
+from .._data import AnyProblem
 from .._linalg import Array
 from .elastic import ElasticPrior
 
@@ -20,10 +20,12 @@ class CovariancePrior(ElasticPrior):
 
     @classmethod
     def of_each(
-        cls, priors: list[ElasticPrior], covariance: Array
+        cls, priors: list[ElasticPrior], covariance: Array, n_outputs: int
     ) -> list[ElasticPrior]:
         """Give priors with one common tau2 the covariance ``tau2 covariance``."""
         root = _square_root(covariance) * np.ravel(priors[0].relative_scale)[0]
+        if n_outputs > 1:  # the classes are independent, and alike
+            root = np.kron(np.eye(n_outputs), root)
         plain = np.float64(1), np.float64(0), None
         scales = (
             {k: np.ravel(v)[0] for k, v in each.scales.items()} for each in priors
@@ -40,7 +42,12 @@ class CovariancePrior(ElasticPrior):
     def standardized(self, x_std: Array) -> Self:
         return replace(self, root=self.root / np.where(x_std > 0, x_std, 1.0)[:, None])
 
-    def restate(self, problem: LeastSquares) -> LeastSquares:
+    def with_offset(self, column: int) -> Self:
+        is_offset = np.arange(len(self.root)) == column
+        centre = np.where(is_offset, 1, self.centre)
+        return replace(self, centre=centre, root=self.root * ~is_offset[:, None])
+
+    def restate(self, problem: AnyProblem) -> AnyProblem:
         if np.any(self.centre):
             problem = problem.minus(np.full(problem.n_features, self.centre))
         return problem.transformed(self.root)

@@ -14,6 +14,7 @@ from .._priors import ElasticPrior
 from .._solvers import Penalty, Ray, Solution
 from .grid import Grid, grid_along
 from .k_fold import k_fold_curve
+from .leave_one_out import newton_curve
 from .search import Search
 from .walk import Curve
 
@@ -69,7 +70,8 @@ def _search(
         grid = grid_along(model.solver, name, ray)
         if not is_l1 and "b" in prior.given:  # each point is a solve of its own
             grid = grid.thinned(speed.L1_STRIDE)
-        curve = k_fold_curve(model, search, "lasso" if is_l1 else "ridge", ray, grid)
+        curve_of = newton_curve if search.criterion == "loo" else k_fold_curve
+        curve = curve_of(model, search, "lasso" if is_l1 else "ridge", ray, grid)
         lines.append(Line(ray, curve, curve.ts * is_l1, curve.ts * (not is_l1)))
     if len(lines) == 2:
         lines += _mixtures(model, search, prior, sigma2, *lines)

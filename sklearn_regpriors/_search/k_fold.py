@@ -5,10 +5,12 @@ from functools import partial
 import numpy as np
 
 from .. import _speed as speed
+from .._likelihoods import Family
 from .._linalg import Array
 from .._model import FoldSolver, Model
 from .._solvers import Ray
 from .._threads import map_in_threads
+from .deviance_walk import DevianceWalk
 from .grid import Grid
 from .search import Search
 from .walk import Curve, Walk
@@ -38,6 +40,8 @@ def k_fold_curve(
         error = loss.sum(axis=0) / weight.sum(axis=0)
         return Curve(ts, error, se, (support / n_train).min(axis=0))
 
+    if isinstance(model.likelihood, Family):
+        return DevianceWalk(model, grid).run(search, name, evaluate)
     batch = model.solver.batch_size(ray, is_long=grid.kind != "local")
     batch = batch if folds.are_kept else max(batch, speed.MIN_BATCH_OF_REMADE_FOLDS)
     return Walk(model, ray, grid).run(search, name, batch, evaluate)

@@ -1,4 +1,4 @@
-"""Exact leave-one-out error of a Gaussian prior, from one factorisation.
+"""Leave-one-out error of a Gaussian prior, from one factorisation.
 
 Leaving row i out divides its residual by one less its leverage (Rifkin & Lippert 2007).
 Each function returns the weighted mean squared error and its standard error, (k, L).
@@ -11,7 +11,12 @@ import numpy as np
 from .._accuracy import EXACT_FIT
 from .._data import LeastSquares
 from .._linalg import Array, squared_norms
+from .._model import Model
 from .._solvers import Profile, Ray, Spectrum
+from .deviance_walk import DevianceWalk
+from .grid import Grid
+from .search import Search
+from .walk import Curve
 
 
 def leave_one_out(spectrum: Spectrum, lam: Array) -> tuple[Array, Array]:
@@ -44,6 +49,19 @@ def profiled_leave_one_out(
             complement[:, i] -= np.einsum("ij,ij->i", solved, each[:, :-1])
         errors.add(0, residuals, complement)
     return errors.mean_and_se()
+
+
+def newton_curve(
+    model: Model, search: Search, name: str, ray: Ray, grid: Grid
+) -> Curve:
+    """Return the approximate leave-one-out score under any other likelihood."""
+
+    def evaluate(t: Array) -> Curve:
+        scores, problem = model.solver.leave_one_out(ray, t), model.problem
+        mean, se = np.array([[scores.sum()], [scores.std() * len(scores) ** 0.5]])
+        return Curve(t, mean / problem.weight, se / problem.weight, 0 * t)
+
+    return DevianceWalk(model, grid).run(search, name, evaluate)
 
 
 def _by_rows(spectrum: Spectrum, shrunk: Array) -> Iterator[tuple[Array, Array, Array]]:

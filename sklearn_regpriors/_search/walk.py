@@ -66,7 +66,8 @@ class Walk:
                 length = self._stop_index(curve)
                 if step_done() or length:
                     break
-        return _refined(Curve(*(field[:length] for field in curve)), evaluate)
+        curve = Curve(*(field[:length] for field in curve))
+        return refined(curve, evaluate, _LEAST_GAIN * curve.error.min())
 
     def _stop_index(self, curve: Curve) -> int | None:
         """Return how many points to keep once the rest cannot matter, else None."""
@@ -150,7 +151,9 @@ class Walk:
         return rss / (problem.n_contrasts - problem.n_features)
 
 
-def _refined(curve: Curve, evaluate: Callable[[Array], Curve]) -> Curve:
+def refined(
+    curve: Curve, evaluate: Callable[[Array], Curve], least_gain: float
+) -> Curve:
     """Add points at a dip too sharp for the grid, by parabolic interpolation."""
     for _ in range(_MAX_REFINEMENTS):
         if not 0 < (i := curve.best()) < len(curve.ts) - 1:
@@ -160,7 +163,7 @@ def _refined(curve: Curve, evaluate: Callable[[Array], Curve]) -> Curve:
         slope_before, slope_after = (high - least) / before, (low - least) / after
         curvature = (slope_before - slope_after) / (before - after)
         slope = slope_before - curvature * before
-        if not slope * slope > 4 * curvature * _LEAST_GAIN * least > 0:
+        if not slope * slope > 4 * curvature * least_gain > 0:
             break
         point = evaluate(curve.ts[i, None] * np.exp(-slope / 2 / curvature))
         curve = Curve(*(np.insert(a, i + (slope > 0), b) for a, b in zip(curve, point)))

@@ -1,6 +1,9 @@
-"""Penalised least squares: arrays in, one record out. Knows nothing of priors."""
+"""Penalised losses: arrays in, one record out. Knows nothing of priors."""
 
 from .l1.dual import soft_threshold
+from .newton.loss import Loss, SoftmaxHessian, Start, Terms
+from .newton.problem import Observations, Point
+from .newton.solver import SEPARATED, NewtonSolver
 from .problem import Box, Penalty, Ray, Solution, Stopping
 from .profile import Profile
 from .ridge.covariance import Covariance, invert

@@ -21,6 +21,18 @@ class Penalty(NamedTuple):
     def times(self, factor: float) -> "Penalty":
         return Penalty(self.l1 * factor, self.l2 * factor)
 
+    def on(self, index: Array) -> "Penalty":
+        return Penalty(self.l1[index], self.l2[index])
+
+    def of(self, coef: Array) -> float:
+        return self.l1.dot(abs(coef)) + (self.l2 * coef).dot(coef) / 2
+
+    def slope(self, coef: Array, target: Array) -> float:
+        """Return the change on the way to `target`, with the L2 part linearised."""
+        return self.l1.dot(abs(target) - abs(coef)) + (self.l2 * coef).dot(
+            target - coef
+        )
+
 
 class Ray(NamedTuple):
     """The penalties ``base + t direction``."""
@@ -31,6 +43,11 @@ class Ray(NamedTuple):
     def at(self, t: float) -> Penalty:
         (l1, l2), direction = self
         return Penalty(l1 + t * direction.l1, l2 + t * direction.l2)
+
+    def entries(self, gradient: Array, box: "Box", index: Array) -> Array:
+        """Return the t at which this gradient would move these columns off zero."""
+        feasible = np.maximum(gradient * (box.upper > 0), -gradient * (box.lower < 0))
+        return (feasible - self.base.l1)[index] / self.direction.l1[index]
 
 
 class Box(NamedTuple):
@@ -85,9 +102,12 @@ class Stopping(NamedTuple):
 
     def accept(self, solution: "Solution") -> "Solution":
         if not solution.converged:
-            message = f"The fit did not converge in max_iter={self.max_iter}."
-            self.failures.add(f"{message} Raise max_iter.")
+            self.report_limit()
         return solution
+
+    def report_limit(self) -> None:
+        message = f"The fit did not converge in max_iter={self.max_iter}."
+        self.failures.add(f"{message} Raise max_iter.")
 
 
 class Solution(NamedTuple):
@@ -98,6 +118,7 @@ class Solution(NamedTuple):
     n_iter: int = 1
     converged: bool = True
     columns: Array | None = None  # those that `values` covers; None for all
+    levels: Array | None = None  # by Newton's method: each output's η at `x_mean`
 
     def dense(self, n_features: int) -> "Solution":
         if self.columns is None:

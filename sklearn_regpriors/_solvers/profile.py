@@ -103,7 +103,7 @@ class Profile:
     ) -> tuple[Array, float]:
         """Return the special coefficients, and the degrees of freedom that they add."""
         small, box = self.small_problem(products, self._problem.n_contrasts), self._box
-        l1, l2 = penalty = Penalty(penalty.l1[self.index], penalty.l2[self.index])
+        l1, l2 = penalty = penalty.on(self.index)
         if box.is_bounded or l1.any():
             solver = ElasticNet(small, box, self._stopping, None)
             solution = solver.path(

@@ -42,8 +42,8 @@ class Solver:
         solver._ridge = ridge
         return solver
 
-    def solve(self, penalty: Penalty) -> Solution:
-        """Return the solution of each target, on all columns and with `df`."""
+    def solve(self, penalty: Penalty, with_df: bool = True) -> Solution:
+        """Return the solution of each target, on all columns."""
         k, p = self.problem.xty.shape
         zero = np.zeros(p)
         nothing = Penalty(zero, zero)
@@ -53,30 +53,32 @@ class Solver:
             and k == 1
             and (profile := self.profile(Ray(base=nothing, direction=penalty)))
         ):
-            return self._finished(profile.solve(penalty), ray, zero[:1])
+            return self._finished(profile.solve(penalty), ray, zero[:1], with_df)
         if not count(penalty.l1) and not self._is_sure_to_bind():
-            solution = self._ridge.solve(penalty.l2)
+            solution = self._ridge.solve(penalty.l2, with_df)
             if not self.box.is_bounded or self.box.contains(solution.values):
                 return solution
         if k > 1:
             return concatenate([self.select(i).solve(penalty) for i in range(k)], p)
-        return self.path(ray, zero[:1])
+        return self.path(ray, zero[:1], with_df)
 
-    def path(self, ray: Ray, ts: Array) -> Solution:
+    def path(self, ray: Ray, ts: Array, with_df: bool = True) -> Solution:
         """Return the only target's solution at each t, best taken in falling order."""
         if profile := self.profile(ray):
-            solution = profile.path(ray, ts, with_df=True)
+            solution = profile.path(ray, ts, with_df)
         elif self._is_ridge(ray):
-            return self._ridge.path(ray, ts, with_df=True)
+            return self._ridge.path(ray, ts, with_df)
         else:
             p = self.problem.n_features
-            solution = self._l1_path(ray, ts, with_df=True).dense(p)
-        return self._finished(solution, ray, ts)
+            solution = self._l1_path(ray, ts, with_df).dense(p)
+        return self._finished(solution, ray, ts, with_df)
 
-    def _finished(self, solution: Solution, ray: Ray, ts: Array) -> Solution:
+    def _finished(
+        self, solution: Solution, ray: Ray, ts: Array, with_df: bool
+    ) -> Solution:
         """Fill in the missing df, and polish the coefficients that have no penalty."""
-        for i in np.isnan(solution.df).nonzero()[0]:
-            solution.df[i] = self._df(solution.values[i], ray.at(ts[i]))
+        for i in np.isnan(solution.df).nonzero()[0] if with_df else ():
+            solution.df[i] = self.df(solution.values[i], ray.at(ts[i]))
         has_l1 = ray.base.l1 + ray.direction.l1
         if count(has_l1) < len(has_l1) and count(self.box.free & (has_l1 == 0)):
             for coef, t in zip(solution.values, ts):
@@ -107,15 +109,12 @@ class Solver:
 
     def lambda_max(self, ray: Ray) -> Array:
         """Return for each column the t at which it would be the first to leave zero."""
-        problem, (lower, upper, _) = self.problem, self.box
-        varying = ray.direction.l1 > 0
+        problem, varying = self.problem, ray.direction.l1 > 0
         gradient = problem.xty[0]
         if count(self.box.free & ~varying):
             others = Solver(problem, self.box.pin(varying), self.stopping)
             gradient = problem.gradient(others.solve(ray.base).values)[0]
-        feasible = np.maximum(gradient * (upper > 0), -gradient * (lower < 0))
-        varying &= problem.norms > 0
-        return (feasible - ray.base.l1)[varying] / ray.direction.l1[varying]
+        return ray.entries(gradient, self.box, varying & (problem.norms > 0))
 
     def profile(self, ray: Ray) -> Profile | None:
         """Return the low-rank method, if the ray is a ridge's but for a few columns."""
@@ -156,7 +155,7 @@ class Solver:
     def _moving(self, coef: Array, penalty: Penalty) -> Array:
         return self.box.moving(coef, penalty.l1) & (self.problem.norms > 0)
 
-    def _df(self, coef: Array, penalty: Penalty) -> float:
+    def df(self, coef: Array, penalty: Penalty) -> float:
         """Return the trace of the hat matrix of the columns that are free to move."""
         moving, rows = self._moving(coef, penalty), as_screened(self.problem)
         if rows and not count(penalty.l2[moving]):

@@ -1,18 +1,30 @@
 """The exact method for an L1 penalty, which keeps its Cholesky factor along a path."""
 
+from typing import Protocol
+
 import numpy as np
 
 from ... import _accuracy as accuracy
-from ..._data import LeastSquares
 from ..._linalg import Array, count
 from ..compiled import compiled
 from ..problem import Box, Solution
 
 
+class Products(Protocol):
+    """What is needed of a least-squares problem, besides its Gram matrix."""
+
+    yty: Array
+    norms: Array
+    n_rows: int
+
+    @property
+    def xty(self) -> Array: ...
+
+
 class ActiveSet:
     """The state of `kernels.active_set`, for columns in slots."""
 
-    def __init__(self, problem: LeastSquares, coef: Array, max_iter: int) -> None:
+    def __init__(self, problem: Products, coef: Array, max_iter: int) -> None:
         self.problem, self.coef, self.max_iter = problem, coef, max_iter
         self.sign = np.zeros(len(coef))  # of those that the factor covers, else 0
         self._factor, self._order = np.empty((0, 0)), np.empty(0, dtype=np.int64)

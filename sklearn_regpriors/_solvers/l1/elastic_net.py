@@ -17,11 +17,9 @@ class ElasticNet:
     def __init__(
         self, problem: LeastSquares, box: Box, stopping: Stopping, start: Array | None
     ) -> None:
+        self._problem = problem
         self._box, self._tol = box.pin(problem.norms == 0), stopping.tol
-        if start is not None and speed.repays_warm_start(problem.n_rows, count(start)):
-            start = np.clip(start, *self._box[:2])
-        else:
-            start = None
+        start = None if start is None else np.clip(start, *self._box[:2])
         coef = np.zeros(problem.n_features) if start is None else start
         self._all_columns = ActiveSet(problem, coef, stopping.max_iter)
         rows = as_screened(problem)
@@ -50,7 +48,7 @@ class ElasticNet:
             work, self._screening = self._screening.work, None
             active.coef[:] = 0
             active.coef[work.index] = work.active.coef
-        gram = active.problem.gram
+        gram = self._problem.gram
         ts = ts[: speed.penalties_a_call(len(gram)), None]
         l1s, l2 = ray.base.l1 + ts * ray.direction.l1, ray.base.l2
         return active.solve(gram, slice(None), l1s, l2, self._box, self._tol, with_df)

@@ -55,7 +55,7 @@ class Screening:
             if not (is_far and factor > 0.5 / speed.CONTINUATION and l1s.all()):
                 factor = 1.0
             asked = max(tol, ROUGH_TOL) if is_far else tol
-            (values, df, steps, converged, _), met = self._inner.solve(
+            (values, df, steps, converged, *_), met = self._inner.solve(
                 l1s * factor, ray.base.l2, asked, asked > tol, n_penalties, with_df
             )
             n_good = self._count_optimal(values, met, ray, ts[: len(values)])

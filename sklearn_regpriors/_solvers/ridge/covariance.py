@@ -53,10 +53,13 @@ class Covariance(NamedTuple):
 
     def along(self, rows: Array) -> Array:
         """Return the variance of ``x'w`` for each row x."""
-        variance = squared_norms(self.root @ rows.T)
-        if self.prior_sd.any():
-            variance += squared_norms(self.unreached(rows * self.prior_sd).T)
-        return variance
+        return squared_norms(self.factors(rows).T)
+
+    def factors(self, rows: Array) -> Array:
+        """Return F such that ``FF'`` is the covariance of ``rows w``."""
+        if not self.prior_sd.any():
+            return rows @ self.root.T
+        return np.hstack([rows @ self.root.T, self.unreached(rows * self.prior_sd)])
 
     def along_sparse(self, rows: Any, centre: Array) -> Array:
         """Like `along` for ``rows - centre``, in time linear in the entries."""

@@ -1,0 +1,223 @@
+"""X with a last column of ones, for rows whose weights change at every Newton step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from .. import _speed as speed
+from .._accuracy import MAX_IMPLICIT_MEAN_OVER_SD
+from .._linalg import Array, sparse_gram
+from .centring import (
+    column_moments,
+    scaled_rows,
+    shift_sparse,
+    squared_entries,
+    varies,
+    weight_shares,
+)
+from .data import Data, take_rows
+
+# Groups of columns, side by side. Each is an index, and a factor for each row.
+Scaled: TypeAlias = Sequence[tuple[Array, Array]]
+
+
+class Predictors(ABC):
+    """``[X - centre, 1]``. Coefficients and residuals come as rows, one a class."""
+
+    is_sparse = False
+    n_rows: int
+    n_columns: int
+
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """What one fold has computed from these columns, for the others to use."""
+        return {}
+
+    @property
+    def n_entries(self) -> int:
+        return self.n_rows * self.n_columns
+
+    @abstractmethod
+    def apply(self, coefs: Array) -> Array:
+        """Return ``X coef`` for each row."""
+
+    @abstractmethod
+    def correlate(self, residuals: Array) -> Array:
+        """Return ``X'r`` for each row."""
+
+    @abstractmethod
+    def block(self, index: Array, rows: slice = slice(None)) -> Array:
+        """Return these columns, in rising order, as the rows of a new dense array."""
+
+    def features(self, index: Array) -> Any:
+        """Return these columns as a matrix of their own, sparse if X is."""
+        return self.block(index).T
+
+    def take(self, index: Array) -> "Predictors":
+        """Return these columns, gathered for fast access. The ones must be last."""
+        return Gathered(np.ascontiguousarray(self.block(index)))
+
+    def row_slices(self, n_columns: int) -> Iterator[slice]:
+        step = speed.newton_chunk_rows(max(n_columns, 1))
+        return (slice(start, start + step) for start in range(0, self.n_rows, step))
+
+    def gram(self, groups: Scaled) -> Array:
+        """Return the Gram matrix of the scaled columns."""
+        gram: Any = None
+        for rows in self.row_slices(sum(len(index) for index, _ in groups)):
+            blocks = [self.block(index, rows) for index, _ in groups]
+            for block, (_, factors) in zip(blocks, groups):
+                block *= factors[rows]
+            block = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+            gram = block @ block.T if gram is None else gram + block @ block.T
+        return gram
+
+    def squares(self, weights: Array) -> Array:
+        """Return the diagonal of ``X' diag(weights) X``."""
+        index, total = np.arange(self.n_columns), np.zeros(self.n_columns)
+        for rows in self.row_slices(self.n_columns):
+            block = self.block(index, rows)
+            total += np.square(block, out=block) @ weights[rows]
+        return total
+
+
+class Gathered(Predictors):
+    """A centred copy, with the columns as the rows of `matrix`."""
+
+    def __init__(self, matrix: Array) -> None:
+        self._matrix, (self.n_columns, self.n_rows) = matrix, matrix.shape
+
+    @classmethod
+    def of(cls, X: Array, centre: Any = 0.0) -> "Gathered":
+        n, p = X.shape
+        matrix = np.empty((p + 1, n), order="F" if p > n and X.flags.carray else "C")
+        np.subtract(X, centre, out=matrix[:-1].T, dtype=np.float64)
+        matrix[-1] = 1
+        return cls(matrix)
+
+    def apply(self, coefs: Array) -> Array:
+        return coefs.dot(self._matrix)
+
+    def correlate(self, residuals: Array) -> Array:
+        return residuals.dot(self._matrix.T)
+
+    def block(self, index: Array, rows: slice = slice(None)) -> Array:
+        return self._matrix[index, rows]
+
+
+class InPlace(Predictors):
+    """The user's dense X, which is never copied whole.
+
+    Unless it `is_plain`, so float64 with no mean large enough to cancel, each product
+    converts and centres it a chunk at a time.
+    """
+
+    def __init__(self, X: Array, centre: Array, is_plain: bool) -> None:
+        self._X, self._centre, self._is_plain = X, centre, is_plain
+        self.n_rows, self.n_columns = len(X), len(centre) + 1
+
+    def _chunks(self) -> Iterator[tuple[slice, Array]]:
+        for rows in self.row_slices(self.n_columns):
+            yield rows, self._X[rows] - self._centre
+
+    def apply(self, coefs: Array) -> Array:
+        slopes, levels = coefs[:, :-1], coefs[:, -1:]
+        if not self._is_plain:
+            return np.hstack([slopes @ X.T for _, X in self._chunks()]) + levels
+        fitted = slopes @ self._X.T
+        fitted += levels - slopes @ self._centre[:, None]
+        return fitted
+
+    def correlate(self, residuals: Array) -> Array:
+        sums = residuals.sum(axis=1, keepdims=True)
+        if self._is_plain:
+            return np.hstack([residuals @ self._X - sums * self._centre, sums])
+        products = sum(residuals[:, rows] @ X for rows, X in self._chunks())
+        return np.hstack([products, sums])
+
+    def block(self, index: Array, rows: slice = slice(None)) -> Array:
+        X, p = self._X[rows], len(self._centre)
+        features = index[: index.searchsorted(p)]
+        order: Any = "C" if self._X.flags.f_contiguous else "F"
+        block = np.empty((len(index), len(X)), order=order)
+        columns = X.T if len(features) == p else take_rows(X.T, features)
+        np.subtract(columns, self._centre[features, None], out=block[: len(features)])
+        block[len(features) :] = 1
+        return block
+
+
+class SparsePredictors(Predictors):
+    """Only columns with a large mean, which are nearly full, have been centred."""
+
+    is_sparse = True
+
+    def __init__(self, X: Any) -> None:
+        self._X, self._transpose = X, X.T
+        self.n_rows, self.n_columns = X.shape[0], X.shape[1] + 1
+
+    @cached_property
+    def _by_columns(self) -> Any:
+        ones = sparse.csc_array(np.ones((self.n_rows, 1)))
+        return sparse.hstack([self._X.tocsc(), ones], format="csc")
+
+    @property
+    def n_entries(self) -> int:
+        return self._X.nnz + self.n_rows
+
+    def apply(self, coefs: Array) -> Array:
+        return np.add((self._X @ coefs[:, :-1].T).T, coefs[:, -1:], order="C")
+
+    def correlate(self, residuals: Array) -> Array:
+        sums = residuals.sum(axis=1, keepdims=True)
+        return np.hstack([(self._transpose @ residuals.T).T, sums])
+
+    def block(self, index: Array, rows: slice = slice(None)) -> Array:
+        return self.features(index)[rows].toarray().T
+
+    def features(self, index: Array) -> Any:
+        return self._by_columns[:, index]
+
+    def take(self, index: Array) -> Predictors:
+        return SparsePredictors(self.features(index[:-1]))
+
+    def gram(self, groups: Scaled) -> Array:
+        parts = [scaled_rows(self.features(i).tocsr(), row) for i, row in groups]
+        return sparse_gram(sparse.hstack(parts, format="csr"))
+
+    def squares(self, weights: Array) -> Array:
+        return np.append(squared_entries(self._transpose) @ weights, weights.sum())
+
+
+class Described(NamedTuple):
+    X: Predictors
+    centre: Array
+    std: Array  # 0 for a constant column
+    rms: Array  # about the mean, or about 0 without an intercept
+
+
+@np.errstate(all="ignore")  # `Data.check_magnitude` names the cause
+def predictors_of(data: Data, intercept: bool) -> Described:
+    """Return the predictors of compact data, in the form that suits their size."""
+    X, (n, p) = data.X, data.X.shape
+    shares = weight_shares(data.weights, n)
+    if data.is_sparse:
+        shifted, centre, mean, variance = shift_sparse(X, shares)
+        mean = mean + centre
+    else:
+        centre, variance = mean, _ = column_moments(data, shares)
+    data.check_magnitude((variance + mean**2).max(), np.square(data.y).max())
+    std = np.sqrt(variance * varies(variance, mean))
+    centre, rms = (centre, std) if intercept else (0 * mean, np.hypot(std, mean))
+    if data.is_sparse:
+        return Described(
+            SparsePredictors(shifted if intercept else X), centre, std, rms
+        )
+    is_mild = (abs(centre) <= MAX_IMPLICIT_MEAN_OVER_SD * rms) | (rms == 0)
+    is_plain = X.dtype == np.float64 and X.flags.forc and bool(is_mild.all())
+    if speed.copies_predictors(n, p, is_plain):
+        return Described(Gathered.of(X, centre), centre, std, rms)
+    return Described(InPlace(X, centre, is_plain), centre, std, rms)

@@ -1,0 +1,102 @@
+"""What only a Gaussian prior offers: groups, a covariance, and `as_prior`."""
+
+import sys
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from .._inputs.per_feature import Layout
+from .._priors import CovariancePrior, ElasticPrior, Groups
+from .map_estimator import MAPEstimator
+
+
+@dataclass(eq=False, repr=False)
+class RidgePrior(MAPEstimator):
+    _scale_names = ("tau2",)
+
+    tau2: Any = "auto"
+    feature_groups: Any = field(default=None, kw_only=True)
+    prior_covariance: Any = field(default=None, kw_only=True)
+
+    def _priors(self, layout: Layout) -> list[ElasticPrior]:
+        priors = super()._priors(layout)
+        if self.prior_covariance is not None:
+            for prior in priors:
+                self._check_covariance_fits(prior)
+            covariance = layout.matrix("prior_covariance", self.prior_covariance)
+            return CovariancePrior.of_each(priors, covariance, layout.n_outputs)
+        if self.feature_groups is None:
+            return priors
+        if isinstance(self.tau2, Real):
+            raise ValueError(
+                "feature_groups learns a variance for each group, but tau2 gives one "
+                'for all. Use tau2="auto", or drop feature_groups.'
+            )
+        groups = Groups(*layout.groups(self.feature_groups))
+        return [replace(prior, groups=groups) for prior in priors]
+
+    def _check_covariance_fits(self, prior: ElasticPrior) -> None:
+        tau2, size = prior.scales["tau2"], prior.relative_scale
+        varies = len(np.unique(tau2)) > 1 or len(np.unique(size)) > 1
+        if prior.bounds or self.feature_groups is not None or varies:
+            raise ValueError(
+                "prior_covariance cannot be combined with bounds, feature_groups, or a "
+                "per-feature tau2 or relative_scale. Put each scale into the matrix."
+            )
+        if np.isinf(tau2).any() or np.isinf(size).any():
+            raise ValueError(
+                "prior_covariance needs a finite tau2. Drop it for a flat prior."
+            )
+
+    def as_prior(self) -> Self:
+        """Return an unfitted model whose prior is this fit's posterior.
+
+        It needs ``compute_posterior=True``. The intercept is not carried over: the
+        next fit gives it a flat prior again.
+
+        Returns
+        -------
+        estimator
+            Of this class, with the posterior's mean and covariance, and this fit's
+            likelihood, `sigma2_` and `offset`.
+        """
+        posterior = self._posterior("as_prior()")
+        target: Any = posterior._targets[0]
+        if self.coef_.size > self.n_features_in_ or np.isfinite(target.bounds).any():
+            raise ValueError(
+                "as_prior() needs a Gaussian posterior: a 1-D y, at most two "
+                "classes, and no bounds."
+            )
+        if getattr(target, "interpolates", False):
+            raise ValueError(
+                "as_prior() would carry a sigma2 of about 0: this fit interpolates its "
+                "rows, so it could not learn the noise. Give sigma2, and fit again."
+            )
+        mean: Any = target.mean.copy()
+        covariance: Any = target.covariance.matrix()
+        labels = list(
+            vars(self).get("feature_names_in_", vars(self).get("_labels", ()))
+        )
+        if labels:  # the next X may have its columns in another order
+            mean = dict(zip(labels, mean.tolist()))
+            covariance = _labelled(covariance, labels)
+        carried = {k: v for k, v in vars(self).items() if k in ("likelihood", "offset")}
+        if "sigma2_" in vars(self):
+            carried["sigma2"] = np.squeeze(vars(self)["sigma2_"]).item()
+        return type(self)(
+            1.0,
+            **carried,
+            prior_mean=mean,
+            prior_covariance=covariance,
+            fit_intercept=self.fit_intercept,
+            compute_posterior=True,
+        )
+
+
+def _labelled(matrix: Any, labels: list[Any]) -> Any:
+    """Return a pandas DataFrame, or for users of polars alone a dict of columns."""
+    if pandas := sys.modules.get("pandas"):
+        return pandas.DataFrame(matrix, labels, labels)
+    return dict(zip(labels, matrix))

@@ -1,0 +1,55 @@
+"""The likelihoods whose loss is smooth, and is minimised by Newton's method."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from .._accuracy import EPS
+from .._linalg import Array
+from .._priors import ElasticPrior
+from .._solvers import Loss, NewtonSolver, Observations, Solution, Stopping, Terms
+from .base import Likelihood
+
+
+class Family(Likelihood[Observations, NewtonSolver]):
+    @abstractmethod
+    def loss(self, y: Array) -> Loss:
+        """Return the loss of these values of one target."""
+
+    @abstractmethod
+    def nat(self, score: float) -> float:
+        """Return what a unit of log likelihood adds to a total held-out score.
+
+        `score` is the mean one, which tells the dispersion.
+        """
+
+    def pearson(self, terms: Terms, eta: Array) -> Array:
+        """Return each row's squared Pearson residual, whose mean is the dispersion."""
+        return np.ones(len(terms.loss))
+
+    def dispersion(self, solver: NewtonSolver, solution: Solution) -> Array:
+        """Return Pearson's statistic over ``n - df``, for the solver's last fit."""
+        problem, point = solver.problem, solver.point
+        total = self.pearson(point.terms, point.eta) @ problem.objective.weights
+        unused = problem.n_contrasts - solution.df
+        estimate = total / np.where(unused > 1e-13, unused, np.inf)
+        return np.maximum(estimate, problem.yty * EPS**2 / problem.n_rows)
+
+    def solver(
+        self,
+        problem: Observations,
+        prior: ElasticPrior,
+        stopping: Stopping,
+        start: Array | None,
+    ) -> NewtonSolver:
+        return NewtonSolver(prior.restate(problem), prior.box, stopping, start)
+
+    def intercepts(
+        self, problem: Observations, coefs: Array, solution: Solution
+    ) -> Array:
+        assert solution.levels is not None
+        shifts = (coefs * problem.x_mean).reshape(len(coefs), problem.n_outputs, -1)
+        intercepts = solution.levels - shifts.sum(axis=2)
+        if problem.n_outputs == 1:
+            return intercepts[:, 0]
+        return intercepts - intercepts.mean(axis=1, keepdims=True)

@@ -1,0 +1,102 @@
+"""The evidence and the posterior of any likelihood, from its Gaussian pseudo-data.
+
+The pseudo-data and their posterior each depend on the other, so they are iterated.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._inference import NOT_CONVERGED, PseudoData, TargetPosterior
+from .._likelihoods import Gaussian
+from .._model import Fit, Model
+from .._priors import ElasticPrior
+from .._solvers import Stopping
+from .learn import learn
+from .search import Search, silent
+
+AnyPosterior = TypeVar("AnyPosterior", bound=TargetPosterior)
+
+
+class Sweeps(NamedTuple):
+    most: int
+    tol: float  # of the change in a coefficient's mean or sd, over that sd
+    most_leverage: float  # a share of a row's precision that its own site may claim
+
+
+EXACT = Sweeps(200, 3e-3, 1 - 1e-6)
+# Sampled variances are noisy, and the spike and slab is not log-concave.
+SAMPLED = Sweeps(6, 0.25, 0.8)
+_MAX_WIDENING = 4.0  # of a variance
+
+
+def gaussian_model(
+    pseudo: PseudoData, prior: ElasticPrior, sigma2: float, stopping: Stopping
+) -> Model:
+    likelihood = Gaussian(np.array([sigma2]))
+    return Model.of(pseudo.problem, likelihood, pseudo.identified(prior), stopping)
+
+
+def settle(
+    pseudo: PseudoData,
+    posterior_of: Callable[[], AnyPosterior],
+    sweeps: Sweeps,
+    search: Search,
+) -> tuple[AnyPosterior, bool]:
+    """Return the posterior once the pseudo-data suit it, and whether they came to."""
+    posterior, damping, last = posterior_of(), 1.0, np.inf
+    with search.track("sites", sweeps.most) as step_done:
+        for _ in range(sweeps.most):
+            pseudo.update(posterior, damping, sweeps.most_leverage)
+            before, posterior = posterior, posterior_of()
+            std, earlier = posterior.std, before.std
+            moves = np.maximum(abs(posterior.mean - before.mean), abs(std - earlier))
+            change = (moves / np.where(std > 0, std, np.inf)).max() / damping
+            if step_done() or change < sweeps.tol:
+                return posterior, True
+            damping = np.clip(damping * (1.1 if change < 0.9 * last else 0.7), 0.3, 1)
+            last = change
+    return posterior, False
+
+
+def by_evidence(
+    pseudo: PseudoData,
+    prior: ElasticPrior,
+    start: Fit,
+    stopping: Stopping,
+    search: Search,
+) -> tuple[dict[str, Any], Any]:
+    """Return the scales of the most evidence, and the record of their search.
+
+    At a fixed point, the pseudo-data's evidence has the slope of the whole approximate
+    one. For separable classes it rises for ever. So the prior may grow no wider than
+    some times that of `start`, which held-out error chose.
+    """
+    inner = search._replace(track=silent, has_spectrum=prior.is_gaussian)
+    at_last = stopping._replace(failures=set())
+    found: dict[str, Any] = {}
+
+    def width(scales: dict[str, Any]) -> float:
+        l1, l2 = prior.filled(**scales).penalty(1)
+        is_learned = sum(prior.penalty(0, 1, 1)) > 0
+        return np.mean(1 / (l1**2 / 2 + l2)[is_learned])
+
+    def posterior_of() -> TargetPosterior:
+        at_last.failures.clear()
+        model = gaussian_model(pseudo, prior, start.sigma2, at_last)
+        fit = learn(model, inner)[0]
+        scales = {name: fit.scales[name] for name in prior.learned}
+        if (excess := width(scales) / most) > 1:
+            scales = {
+                k: v / excess ** (0.5 if k == "b" else 1) for k, v in scales.items()
+            }
+            fit = model.fit(start.sigma2, **scales)[0]._replace(search=fit.search)
+        found.update(scales=scales, search=fit.search)
+        return model.posterior(fit)
+
+    most = _MAX_WIDENING * width(start.scales)
+    if not settle(pseudo, posterior_of, EXACT, search)[1]:
+        at_last.failures.add(NOT_CONVERGED)
+    stopping.failures.update(at_last.failures)
+    return found["scales"], found["search"]

@@ -1,0 +1,54 @@
+"""A ridge's posterior, averaged over its variance, where the pseudo-data depend on it.
+
+In wide or separable data the pseudo-data of one variance hide that a far wider one fits
+about as well. So each variance on a grid gets pseudo-data and an evidence of its own.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from .._inference import GaussianPosterior
+from .._linalg import Array
+from .._priors import weak_prior
+
+_STEP, _MAX_STEPS = np.log(2.5), 12  # in log tau2, each way
+_NEGLIGIBLE = 4.0  # a fall of the log posterior
+
+
+def over_variances(
+    posterior_at: Callable[[float], GaussianPosterior],
+    eigenvalues: Array,
+    n: int,
+    lam: float,
+) -> GaussianPosterior:
+    """Return the posterior at the mean prior sd, with the mixture's mean and spread.
+
+    `posterior_at` takes a multiple of the variance whose penalty is `lam`. The
+    `eigenvalues` of n observations set the weak prior. The last call is at the result.
+    """
+    logs, scores, means = [], [], []
+    for direction in -1, 1:
+        for i in range(direction > 0, _MAX_STEPS):
+            logs.append(direction * i * _STEP)
+            found = posterior_at(np.exp(logs[-1]))
+            prior = weak_prior(eigenvalues, n, lam * np.exp([-logs[-1]]))[0]
+            # Squared, as the evidence of separable classes never falls.
+            scores.append(found.log_evidence + 2 * prior)
+            means.append(found.mean)
+            if scores[-1] < max(scores) - _NEGLIGIBLE:
+                break
+    shares = special.softmax(scores)
+    found, mean = (
+        posterior_at((shares @ np.exp(np.divide(logs, 2))) ** 2),
+        shares @ means,
+    )
+    between = (means - mean) * np.sqrt(shares)[:, None]
+    covariance = found.covariance._replace(
+        root=np.vstack([found.covariance.root, between])
+    )
+    return replace(
+        found, mean=mean, covariance=covariance, is_averaged=True, is_collapsed=False
+    )

@@ -1,0 +1,1 @@
+"""Any smooth loss with a penalty, by proximal Newton steps."""
