@@ -294,10 +294,26 @@ def releases_rows(n: int) -> bool:
     return n > 50_000
 
 
-def iteration_cost(r: int, n_included: float, n_bounded: int, n_jumps: int) -> float:
+def moves_of_an_iteration(
+    n_included: float, is_conditional: bool
+) -> tuple[int, int, int]:
+    """Return the sampler's jumps, its cycles given the effects, and the jumps in each.
+
+    The cycles take most of the time, or else refactorising after them would.
+    """
+    k = n_included + 1.5
+    if not is_conditional:
+        return int(1.5 * k), 0, 0
+    return int(0.3 * k) + 1, int(0.3 * k) + 7, int(1.5 * k)
+
+
+def iteration_cost(
+    r: int, n_included: float, n_bounded: int, n_jumps: int, n_cheap_moves: int
+) -> float:
     """Return the cost of an iteration of the sampler, in multiply-adds."""
     k = n_included + 2
-    return (n_jumps / 2 + k) * (k * (r + 2 * k) + 1000) + 10 * n_bounded * (r + 300)
+    integrated = (n_jumps / 2 + k) * (k * (r + 2 * k) + 1000)
+    return integrated + (10 * n_bounded + 2 * n_cheap_moves) * (r + 300)
 
 
 # Search budgets. These decide how many penalties are tried, and can change the choice.
@@ -320,7 +336,7 @@ def sampling_leeway(work: float, q: int, r: int) -> float:
     It grows slowly with the work done, and starts later on wide data, whose inclusion
     probabilities are the main result.
     """
-    return min(max(work / min(2e7 + 1e4 * max(q - r, 0) * r, 3e9), 1) ** 0.25, 3)
+    return min(max(work / min(1e7 + 3e3 * max(q - r, 0) * r, 1e9), 1) ** 0.25, 3)
 
 
 def affords_least_squares(n: int, p: int) -> bool:

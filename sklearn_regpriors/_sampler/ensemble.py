@@ -11,6 +11,7 @@ from .target import start
 
 _SMALL_SHARES = (1e-3, 0.03, 0.5, 10.0)  # of the noise, at the start of each chain
 N_CHAINS = len(_SMALL_SHARES)
+_PACE = 4  # an iteration with moves given the effects is worth so many without
 _COOLING = 4.0  # the factor by which a given sigma2 is approached, in the warm-up
 
 
@@ -26,6 +27,10 @@ class Ensemble:
         self.target, self._bounded, self._n_jobs = target, bounded, n_jobs
         self._states = [start(target, bounded, given, x) for x in _SMALL_SHARES]
         self._rngs = np.random.default_rng(seed).spawn(len(self._states))
+        # The moves given the effects know nothing of bounded coefficients.
+        can_jump = len(target.columns) > 0 and target.odds != 0
+        self._is_conditional = can_jump and not len(bounded.lower)
+        self.pace = _PACE if self._is_conditional else 1
         self._propose(np.zeros(len(target.columns)), np.vstack([np.eye(3), -np.eye(3)]))
 
     def warm_up(self, effort: float) -> bool:
@@ -33,9 +38,10 @@ class Ensemble:
         target = self.target
         if not target.learns[NOISE]:
             self._cool_down()
-        self.tune(self.run(10, 10), 10)
-        length, work = 30, 0.0
-        while work < speed.MAX_SAMPLING_WORK * effort or length == 30:
+        length = 12 // self.pace
+        self.tune(self.run(length, 10), length)
+        length, work = 32 // self.pace, 0.0
+        while work <= speed.MAX_SAMPLING_WORK * effort:
             self.tune(tallies := self.run(length, 30), length)
             if not _is_drifting(target, tallies):
                 return True
@@ -67,16 +73,23 @@ class Ensemble:
             sorted(x.logs[SMALL] - x.logs[NOISE] for x in states)[len(states) // 2]
         )
         weights = 1 / (1 + ratio * target.eigenvalues)
-        self._proposals = tuned_proposals(target, inclusion, weights, logs)
-        n_bounded, n_jumps = len(self._bounded.lower), self._proposals.n_jumps
-        each = speed.iteration_cost(len(target.z), inclusion.sum(), n_bounded, n_jumps)
+        self._proposals = new = tuned_proposals(
+            target, inclusion, weights, logs, self._is_conditional
+        )
+        each = speed.iteration_cost(
+            len(target.z),
+            inclusion.sum(),
+            len(self._bounded.lower),
+            new.n_jumps,
+            new.n_cycles * (new.n_cheap_jumps + 4),
+        )
         self.cost = len(states) * each
 
     def run(self, length: int, n_draws: int) -> list[Tally]:
         from .chain import advance
 
         target, r = self.target, len(self.target.z)
-        expected = np.nan_to_num(len(target.columns) / (1 + np.exp(-target.log_odds)))
+        expected = np.nan_to_num(len(target.columns) / (1 + np.divide(1, target.odds)))
 
         def run_one(i: int) -> Tally:
             state = self._states[i]

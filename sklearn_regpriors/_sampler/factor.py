@@ -13,19 +13,26 @@ import numpy as np
 
 from .._linalg import Array
 from .._solvers.kernels import ROUNDING, backward, forward, helper
+from .inlining import inlined
 from .state import (
+    LOG_DENSITY,
+    LOG_DET,
     NOISE,
+    RSS,
+    SIGMA2,
     SLAB,
     SMALL,
+    SQUARES,
     Bounded,
     Factor,
+    G,
     State,
     Target,
 )
 from .truncated import log_mass
 
 
-@helper
+@inlined
 def dot(a: Array, b: Array, size: int) -> float:
     total = 0.0
     for i in range(size):
@@ -33,23 +40,23 @@ def dot(a: Array, b: Array, size: int) -> float:
     return total
 
 
-@helper
+@inlined
 def copy_into(out: Array, values: Array) -> None:
     for i in range(len(out)):
         out[i] = values[i]
 
 
-@helper
+@inlined
 def subtract(out: Array, factor: float, values: Array) -> None:
     for i in range(len(out)):
         out[i] -= factor * values[i]
 
 
-@helper
+@inlined
 def _extend(target: Target, f: Factor, order: Array, k: int) -> float:
     """Extend R by column ``order[k]``. Return what that adds to the log determinant."""
     columns, row, x, j = target.columns, f.row, f.column, order[k]
-    r, whole, product = len(row), 1 / f.scalars[1], 0.0
+    r, whole, product = len(row), 1 / f.scalars[G], 0.0
     for i in range(r):
         row[i] = weighted = columns[j, i] * f.weights[i]
         whole += weighted * columns[j, i]
@@ -63,20 +70,20 @@ def _extend(target: Target, f: Factor, order: Array, k: int) -> float:
     forward(f.upper, k, x)
     for a in range(k):
         f.upper[a, k] = x[a]
-    pivot = max(whole - dot(x, x, k), ROUNDING * whole, 1 / f.scalars[1])
+    pivot = max(whole - dot(x, x, k), ROUNDING * whole, 1 / f.scalars[G])
     f.upper[k, k] = math.sqrt(pivot)
     f.projected[k] = (product - dot(x, f.projected, k)) / f.upper[k, k]
-    return math.log(f.scalars[1] * pivot)
+    return math.log(f.scalars[G] * pivot)
 
 
-@helper
+@inlined
 def misfit_of(target: Target, f: Factor, explained: float) -> float:
     return target.least_rss + max(
-        f.scalars[2] - explained, 10 * ROUNDING * f.scalars[2]
+        f.scalars[RSS] - explained, 10 * ROUNDING * f.scalars[RSS]
     )
 
 
-@helper
+@inlined
 def _gain(
     target: Target, f: Factor, without: float, more: float, log_det: float
 ) -> float:
@@ -84,10 +91,10 @@ def _gain(
     before, after = misfit_of(target, f, without), misfit_of(target, f, without + more)
     if target.integrates_noise:
         return (target.n * math.log(before / after) - log_det) / 2
-    return ((before - after) / f.scalars[0] - log_det) / 2
+    return ((before - after) / f.scalars[SIGMA2] - log_det) / 2
 
 
-@helper
+@inlined
 def gain_of_adding(target: Target, f: Factor, order: Array, k: int, j: int) -> float:
     """Leave R extended by column j, so that adding it takes only ``k += 1``."""
     order[k] = j
@@ -97,7 +104,7 @@ def gain_of_adding(target: Target, f: Factor, order: Array, k: int, j: int) -> f
     )
 
 
-@helper
+@inlined
 def gain_of_keeping(target: Target, f: Factor, k: int, place: int) -> float:
     x = f.column
     for i in range(k):
@@ -106,11 +113,11 @@ def gain_of_keeping(target: Target, f: Factor, k: int, place: int) -> float:
     variance = dot(x, x, k)
     more = dot(x, f.projected, k) ** 2 / variance
     without = dot(f.projected, f.projected, k) - more
-    return _gain(target, f, without, more, math.log(f.scalars[1] / variance))
+    return _gain(target, f, without, more, math.log(f.scalars[G] / variance))
 
 
-@helper
-def _log_prior_of_variances(target: Target, logs: Array, squares: float) -> float:
+@inlined
+def _log_prior_of_variances(target: Target, logs: Array, strength: float) -> float:
     log_prior, grid = 0.0, target.log_lambda
     if target.learns[SMALL]:
         cell = (logs[NOISE] - logs[SMALL] - grid[0]) / (grid[1] - grid[0]) + 0.5
@@ -118,7 +125,6 @@ def _log_prior_of_variances(target: Target, logs: Array, squares: float) -> floa
             target.log_lambda_prior[int(cell)] if 0 <= cell < len(grid) else -np.inf
         )
     if target.learns[SLAB]:
-        strength = math.exp(logs[SLAB] - logs[NOISE]) * squares / target.n_candidates
         log_prior -= math.log(strength) + target.typical_strength / strength
         return log_prior if strength < 1 / ROUNDING else -np.inf
     return log_prior
@@ -140,6 +146,44 @@ def _log_prior_of_bounded(
     return log_prior
 
 
+@inlined
+def _log_product(weights: Array) -> float:
+    """Sum their logarithms, of which one for each would take most of the time."""
+    total, step = 0.0, 64
+    for start in range(0, len(weights), step):
+        some, product = weights[start : start + step], 1.0
+        for i in range(len(some)):
+            product *= some[i]
+        if product > 1e-300:
+            total += math.log(product)
+        else:
+            for weight in some:
+                total += math.log(weight)
+    return total
+
+
+@inlined
+def weigh(target: Target, f: Factor, residual: Array, logs: Array) -> None:
+    """Fill in Ω for this λ, and the scalars that follow from it."""
+    ratio, rss, squares = math.exp(logs[SMALL] - logs[NOISE]), 0.0, 1e-300
+    for i in range(len(residual)):
+        f.weights[i] = weight = 1 / (1 + ratio * target.eigenvalues[i])
+        rss += weight * residual[i] ** 2
+        squares += target.all_eigenvalues[i] / (1 + ratio * target.all_eigenvalues[i])
+    f.scalars[RSS], f.scalars[SQUARES] = rss, squares
+    f.scalars[LOG_DET] = _log_product(f.weights)
+
+
+@inlined
+def set_variances(target: Target, f: Factor, logs: Array) -> None:
+    """Fill in the other scalars, once Ω is that of these variances."""
+    f.scalars[SIGMA2] = math.exp(logs[NOISE])
+    f.scalars[G] = g = math.exp(logs[SLAB] - logs[NOISE])
+    strength = g * f.scalars[SQUARES] / target.n_candidates
+    log_prior = _log_prior_of_variances(target, logs, strength)
+    f.scalars[LOG_DENSITY] = log_prior + f.scalars[LOG_DET] / 2
+
+
 @helper
 def factorise(
     target: Target,
@@ -151,40 +195,31 @@ def factorise(
     values: Array,
 ) -> None:
     """Fill the factor for these variances and bounded values."""
-    ratio = math.exp(logs[SMALL] - logs[NOISE])
-    log_det, total, squares, product = 0.0, 0.0, 1e-300, 1.0
     copy_into(f.z, target.z)
     for j in range(len(values)):
         subtract(f.z, values[j], bounded.columns[j])
-    for i in range(len(f.z)):
-        f.weights[i] = weight = 1 / (1 + ratio * target.eigenvalues[i])
-        total += weight * f.z[i] ** 2
-        squares += target.all_eigenvalues[i] / (1 + ratio * target.all_eigenvalues[i])
-    for weight in f.weights:
-        product *= weight  # a logarithm for each would take most of the time
-        if product < 1e-150:
-            log_det, product = log_det - math.log(product), 1.0
-    log_prior = _log_prior_of_variances(target, logs, squares)
-    log_prior += _log_prior_of_bounded(bounded, state.is_large, logs, values)
-    f.scalars[0], f.scalars[1] = (
-        math.exp(logs[NOISE]),
-        math.exp(logs[SLAB] - logs[NOISE]),
+    weigh(target, f, f.z, logs)
+    set_variances(target, f, logs)
+    f.scalars[LOG_DENSITY] += _log_prior_of_bounded(
+        bounded, state.is_large, logs, values
     )
-    f.scalars[2], f.scalars[3] = total, log_prior - (log_det - math.log(product)) / 2
     for place in range(k):
         _extend(target, f, state.order, place)
 
 
-@helper
+@inlined
 def log_posterior(target: Target, f: Factor, k: int) -> float:
     """Return that of the factor's variances and bounded values, given the columns."""
     log_det, misfit = 0.0, misfit_of(target, f, dot(f.projected, f.projected, k))
     for i in range(k):
-        log_det += math.log(f.scalars[1] * f.upper[i, i] ** 2)
+        log_det += math.log(f.scalars[G] * f.upper[i, i] ** 2)
     if target.integrates_noise:
-        return f.scalars[3] - (log_det + target.n * math.log(misfit)) / 2
-    sigma2 = f.scalars[0]
-    return f.scalars[3] - (log_det + target.n * math.log(sigma2) + misfit / sigma2) / 2
+        return f.scalars[LOG_DENSITY] - (log_det + target.n * math.log(misfit)) / 2
+    sigma2 = f.scalars[SIGMA2]
+    return (
+        f.scalars[LOG_DENSITY]
+        - (log_det + target.n * math.log(sigma2) + misfit / sigma2) / 2
+    )
 
 
 @helper
@@ -193,6 +228,15 @@ def draw_effects(f: Factor, k: int, sd: float, rng: Any) -> None:
     for i in range(k):
         f.column[i] = f.projected[i] + (sd * rng.standard_normal() if sd else 0.0)
     backward(f.upper, k, f.column, f.column)
+
+
+@inlined
+def draw_sigma2(target: Target, f: Factor, k: int, rng: Any) -> float:
+    """Return a draw where it is integrated out, and else the chain's own."""
+    if not target.integrates_noise:
+        return f.scalars[SIGMA2]
+    misfit = misfit_of(target, f, dot(f.projected, f.projected, k))
+    return misfit / 2 / rng.standard_gamma(target.n / 2)
 
 
 @helper

@@ -1,7 +1,8 @@
 """The moves of a chain, each of which leaves the posterior as it is. Compiled.
 
-Unbounded columns are added, dropped and swapped by Metropolis-Hastings, and the
-variances take a random walk. Bounded coefficients are drawn by Gibbs sampling.
+With the large effects integrated out, unbounded columns are added, dropped and swapped
+by Metropolis-Hastings, and the variances take a random walk. Bounded coefficients are
+drawn by Gibbs sampling.
 """
 
 import math
@@ -19,7 +20,9 @@ from .factor import (
     log_posterior,
     subtract,
 )
+from .inlining import inlined
 from .state import (
+    SIGMA2,
     SLAB,
     SMALL,
     Bounded,
@@ -32,14 +35,12 @@ from .state import (
 from .truncated import draw_within, log_mass
 
 
-@helper
-def _prior_odds(target: Target, n_others: int) -> float:
-    """Return the log odds of a large effect, where so many others have one."""
-    if math.isnan(target.log_odds):  # its Beta prior is integrated out
-        return math.log(
-            (n_others + 1) / (target.n_candidates - n_others - 1 + target.beta)
-        )
-    return target.log_odds
+@inlined
+def prior_odds(target: Target, n_others: int) -> float:
+    """Return the odds of a large effect, where so many others have one."""
+    if math.isnan(target.odds):  # its Beta prior is integrated out
+        return (n_others + 1) / (target.n_candidates - n_others - 1 + target.beta)
+    return target.odds
 
 
 @helper
@@ -53,51 +54,44 @@ def _pick(cumulative: Array, first: int, last: int, u: float) -> int:
 
 
 @helper
-def _place_of(order: Array, k: int, j: int) -> int:
+def place_of(order: Array, k: int, j: int) -> int:
     for place in range(k):
         if order[place] == j:
             return place
     return -1
 
 
-@helper
-def _visit(sums: Sums, is_in: int, j: int, log_odds: float, weight: float) -> float:
+@inlined
+def note_visit(sums: Sums, is_in: int, j: int, odds: float, weight: float) -> float:
     """Note and return the probability that j has a large effect, given all the rest."""
-    probability = 1 / (1 + math.exp(-log_odds))
+    probability = 1 / (1 + 1 / odds)
     sums.probabilities[is_in, j] += weight * probability
     sums.visits[is_in, j] += weight
     return probability
 
 
-@helper
-def sweep(
-    target: Target,
-    f: Factor,
-    order: Array,
-    k: int,
-    n_bounded: int,
-    sums: Sums,
-    rng: Any,
-) -> int:
-    """Draw each column's γ in turn. This finds what the proposals do not yet know."""
-    for j in range(len(target.columns)):
-        place = _place_of(order, k, j)
-        if place >= 0:
-            odds = gain_of_keeping(target, f, k, place) + _prior_odds(
-                target, k - 1 + n_bounded
-            )
-            if rng.random() > _visit(sums, 1, j, odds, 1.0):
-                remove(f.upper, order, k, place, f.projected)
-                k -= 1
-        elif k + 2 < len(order):
-            odds = gain_of_adding(target, f, order, k, j) + _prior_odds(
-                target, k + n_bounded
-            )
-            k += rng.random() < _visit(sums, 0, j, odds, 1.0)
-    return k
+@inlined
+def propose_swap(
+    proposals: Proposals, order: Array, k: int, place: int, u: float
+) -> tuple[int, float]:
+    """Return a neighbour to take this place, or -1, and the Hastings ratio."""
+    starts, links, j = proposals.starts, proposals.links, order[place]
+    if starts[j] == starts[j + 1]:
+        return -1, 0.0
+    new = proposals.neighbours[_pick(links, starts[j], starts[j + 1], u)]
+    if place_of(order, k, new) >= 0:
+        return -1, 0.0
+    there = links[starts[j + 1]] - links[starts[j]]
+    return new, there / (links[starts[new + 1]] - links[starts[new]])
 
 
-@helper
+@inlined
+def random_length(rng: Any) -> float:
+    """Return a normal step, at times a far shorter one, for a narrow conditional."""
+    return rng.standard_normal() * math.exp(-3 * rng.random() ** 3)
+
+
+@inlined
 def jump(
     target: Target,
     proposals: Proposals,
@@ -109,42 +103,33 @@ def jump(
     rng: Any,
 ) -> int:
     """Propose to add, to drop or to swap a column. Return the number included."""
-    shares, move, threshold = proposals.cumulative, rng.random(), math.log(rng.random())
+    chances, lots = proposals.chances, proposals.lots
+    move, threshold = rng.random(), rng.random()
     if move < 1 / 3:
-        j = _pick(shares, 0, len(shares) - 1, 3 * move)
-        if k + 2 < len(order) and _place_of(order, k, j) < 0:
-            odds = gain_of_adding(target, f, order, k, j) + _prior_odds(
-                target, k + n_bounded
-            )
-            _visit(sums, 0, j, odds, 1.0)
-            k += threshold < odds - math.log((k + 1) * (shares[j + 1] - shares[j]))
+        j = lots[int(rng.random() * len(lots))]
+        if k + 2 < len(order) and place_of(order, k, j) < 0:
+            gain = gain_of_adding(target, f, order, k, j)
+            odds = math.exp(gain) * prior_odds(target, k + n_bounded)
+            note_visit(sums, 0, j, odds, 1.0)
+            k += threshold * (k + 1) * chances[j] < odds
         return k
     if k == 0:
         return k
     place = int(rng.random() * k)
-    j = order[place]
     if move < 2 / 3:
-        odds = gain_of_keeping(target, f, k, place) + _prior_odds(
-            target, k - 1 + n_bounded
-        )
-        _visit(sums, 1, j, odds, float(k))
-        if threshold < math.log(k * (shares[j + 1] - shares[j])) - odds:
+        j, gain = order[place], gain_of_keeping(target, f, k, place)
+        odds = math.exp(gain) * prior_odds(target, k - 1 + n_bounded)
+        note_visit(sums, 1, j, odds, float(k))
+        if threshold * odds < k * chances[j]:
             remove(f.upper, order, k, place, f.projected)
             k -= 1
         return k
-    starts, links = proposals.starts, proposals.links
-    if starts[j] < starts[j + 1]:
-        new = proposals.neighbours[_pick(links, starts[j], starts[j + 1], 3 * move - 2)]
-        if _place_of(order, k, new) < 0:
-            odds = gain_of_adding(target, f, order, k, new) - gain_of_keeping(
-                target, f, k + 1, place
-            )
-            there, back = (
-                links[starts[j + 1]] - links[starts[j]],
-                links[starts[new + 1]] - links[starts[new]],
-            )
-            if threshold < odds + math.log(there / back):
-                remove(f.upper, order, k + 1, place, f.projected)
+    new, hastings = propose_swap(proposals, order, k, place, rng.random())
+    if new >= 0:
+        gain = gain_of_adding(target, f, order, k, new)
+        gain -= gain_of_keeping(target, f, k + 1, place)
+        if threshold < math.exp(gain) * hastings:
+            remove(f.upper, order, k + 1, place, f.projected)
     return k
 
 
@@ -160,7 +145,7 @@ def sweep_bounded(
     rng: Any,
 ) -> int:
     """Draw each bounded γ and coefficient, given `f.row`. Return the sum of those γ."""
-    sigma2, first, values = f.scalars[0], len(target.columns), state.values
+    sigma2, first, values = f.scalars[SIGMA2], len(target.columns), state.values
     small, slab = math.exp(state.logs[SMALL]), math.exp(state.logs[SLAB])
     for j in range(len(values)):
         column, centre = bounded.columns[j], bounded.centre[j]
@@ -171,7 +156,7 @@ def sweep_bounded(
         shift, variance = shift + precision * values[j], np.inf
         if not bounded.is_flat[j]:
             n_large -= state.is_large[j]
-            odds = _prior_odds(target, k + n_large)
+            log_odds = math.log(prior_odds(target, k + n_large))
             for sign, variance in ((-1, small), (1, small + slab)):
                 if variance > 0:
                     total, pull = precision + 1 / variance, shift + centre / variance
@@ -181,10 +166,11 @@ def sweep_bounded(
                         - math.log(total * variance)
                     )
                     mass = log_mass(pull / total, 1 / total, lower, upper)
-                    odds += sign * (
+                    log_odds += sign * (
                         fit / 2 + mass - log_mass(centre, variance, lower, upper)
                     )
-            state.is_large[j] = rng.random() < _visit(sums, 0, first + j, odds, 1.0)
+            probability = note_visit(sums, 0, first + j, math.exp(log_odds), 1.0)
+            state.is_large[j] = rng.random() < probability
             n_large += state.is_large[j]
             variance = small + state.is_large[j] * slab
         new = 0.0
@@ -198,7 +184,7 @@ def sweep_bounded(
     return n_large
 
 
-@helper
+@inlined
 def accepts_variances(
     target: Target,
     bounded: Bounded,
@@ -210,10 +196,7 @@ def accepts_variances(
     rng: Any,
 ) -> bool:
     """Propose a random step of the log variances, whose factor goes in `new`."""
-    step, values = (
-        rng.standard_normal() * math.exp(-3 * rng.random() ** 3),
-        state.values,
-    )
+    step, values = random_length(rng), state.values
     for i in range(3):
         state.trial[i] = state.logs[i] + step * direction[i]
     # Half the time, the small bounded values keep their size relative to sqrt(tau2).

@@ -2,29 +2,32 @@
 
 import numpy as np
 
+from .. import _speed as speed
 from .._linalg import Array
 from .state import NOISE, Proposals, Target
 
-_JUMPS = 1.5  # in an iteration, for each included column
-_UNIFORM_SHARE = 0.2  # of the proposals to add, which then reach every column
+_LOTS = 4  # a column, shared out by inclusion; each has one more, to be within reach
 _MAX_HUBS, _LEAST_INCLUSION, _LEAST_CORRELATION = 150, 0.02, 0.4
 
 
 def tuned_proposals(
-    target: Target, inclusion: Array, weights: Array, logs: Array
+    target: Target, inclusion: Array, weights: Array, logs: Array, is_conditional: bool
 ) -> Proposals:
     """Propose each column about as often as it is likely to be included.
 
     `inclusion` covers the unbounded columns, `weights` is a typical diagonal of Ω, and
     `logs` holds draws of the log variances.
     """
-    chances = np.minimum(inclusion, 0.5) + 1e-12
-    chances *= (1 - _UNIFORM_SHARE) / (chances.sum() or 1)
-    chances += _UNIFORM_SHARE / (len(chances) or 1)
-    n_jumps = int(_JUMPS * (inclusion.sum() + 1.5))
-    graph = _neighbours(target.columns, weights, inclusion, np.sqrt(chances))
+    p, appeal = len(inclusion), np.minimum(inclusion, 0.5) + 1e-12
+    counts = 1 + np.rint(appeal * (_LOTS * p / (appeal.sum() or 1))).astype(np.int64)
+    chances, directions = counts / counts.sum(), _directions(target, logs)
     return Proposals(
-        n_jumps, np.append(0, chances.cumsum()), *graph, _directions(target, logs)
+        *speed.moves_of_an_iteration(inclusion.sum(), is_conditional),
+        chances,
+        np.repeat(np.arange(p), counts),
+        *_neighbours(target.columns, weights, inclusion, np.sqrt(chances)),
+        directions,
+        0.7 * np.linalg.norm(directions, axis=0),
     )
 
 

@@ -90,21 +90,22 @@ def _until_agreement(
     )
     is_tiny = q <= speed.FEW_SAMPLED_COLUMNS and not target.learns.any()
     goals = _FINE_INCLUSION_ERROR if is_tiny else _INCLUSION_ERROR, _FIT_ERROR**0.5
-    rounds, length, n_iter, work = [], max(n_draws // 8, 20), 0, 0.0
+    length, least = max(n_draws // 8, 20) // chains.pace, n_draws / 16 / chains.pace
+    rounds, n_iter, work = [], 0, 0.0
     by_chain: list[Sums] = []
     for i in range(MAX_ROUNDS):
         length = min(length, int(speed.WORK_OF_A_ROUND / chains.cost) + 5)
-        tallies = chains.run(length, min(2 * length, n_draws // N_CHAINS + 1))
+        n_kept = min(2 * chains.pace * length, n_draws // N_CHAINS + 1)
+        tallies = chains.run(length, n_kept)
         rounds.append((length, tallies))
         latest = [tally.sums for tally in tallies]
         by_chain = list(map(Sums.plus, by_chain, latest)) or latest
         n_iter, work = n_iter + length, work + length * chains.cost
         leeway = 1 if is_tiny else speed.sampling_leeway(work / effort, q, r)
         excess = (_errors(target, by_chain, tallies, n_iter) / goals).max()
-        shortfall = (
-            excess / leeway
-        ) ** 2 * effort  # the iterations needed, over those done
-        if is_enough := step_done() or (shortfall <= 1 and 16 * n_iter >= n_draws):
+        # The iterations needed, over those done.
+        shortfall = (excess / leeway) ** 2 * effort
+        if is_enough := step_done() or (shortfall <= 1 and n_iter >= least):
             break
         if work > speed.MAX_SAMPLING_WORK * effort:
             break

@@ -7,6 +7,9 @@ import numpy as np
 from .._linalg import Array
 
 NOISE, SMALL, SLAB = range(3)  # the places of sigma2, tau2 and slab_tau2
+# The places of a factor's scalars: sigma2, g, z'Ωz, log det Ω, the trace of A'ΩA, and
+# the part of the log posterior that does not depend on the included columns.
+SIGMA2, G, RSS, LOG_DET, SQUARES, LOG_DENSITY = range(6)
 
 
 class Target(NamedTuple):
@@ -23,7 +26,7 @@ class Target(NamedTuple):
     log_lambda: Array  # an even grid
     log_lambda_prior: Array
     typical_strength: float  # see `target.py`, as for `beta`
-    log_odds: float  # of a large effect; NaN where learned
+    odds: float  # of a large effect; NaN where learned
     beta: float
     n_candidates: int
 
@@ -37,12 +40,16 @@ class Bounded(NamedTuple):
 
 
 class Proposals(NamedTuple):
-    n_jumps: int  # in each iteration
-    cumulative: Array  # from 0 to 1; its steps are the chances of proposing to add each
+    n_jumps: int  # in each iteration, with the large effects integrated out
+    n_cycles: int  # in each iteration, of the moves given those effects
+    n_cheap_jumps: int  # in each cycle
+    chances: Array  # of proposing to add each column
+    lots: Array  # the columns, repeated in those proportions
     starts: Array  # each column's stretch of `neighbours`, for swaps
     neighbours: Array
     links: Array  # the running sum of the pairs' symmetric weights, from 0
     directions: Array  # (m, 3) the largest steps of the log variances
+    steps: Array  # (3,) those of each alone, given the effects
 
 
 class State(NamedTuple):
@@ -63,11 +70,11 @@ class Factor(NamedTuple):
     weights: Array  # the diagonal of Ω
     z: Array  # less the bounded columns' part
     row: Array  # scratch, of that length
-    scalars: Array  # sigma2, g, z'Ωz, and the variances' part of the log posterior
+    scalars: Array  # (6,)
 
     @classmethod
     def empty(cls, capacity: int, r: int) -> "Factor":
-        shapes: list[Any] = [(capacity, capacity), capacity, capacity, r, r, r, 4]
+        shapes: list[Any] = [(capacity, capacity), capacity, capacity, r, r, r, 6]
         return cls(*map(np.empty, shapes))
 
 

@@ -70,7 +70,7 @@ def target_of(
         if len(values)
         else log_lambda,
         typical_strength=prior.typical_strength,
-        log_odds=float(np.log(rate / (1 - rate))),
+        odds=float(rate / (1 - rate)),
         beta=1 + n_candidates / prior.typical_effects,
         n_candidates=max(n_candidates, 1),
     )
