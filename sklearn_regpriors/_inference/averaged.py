@@ -63,14 +63,17 @@ def averaged_over_scale(
     score, noise = log_posterior(spectrum, target, sigma2, lam)
     shares, values = special.softmax(score), spectrum.eigenvalues
     gains = np.sqrt(values) / (values + lam[:, None]) * spectrum.z[target]
-    between = np.linalg.qr((gains - shares @ gains) * np.sqrt(shares)[:, None], "r")
+    mean_gains = shares @ gains
     within = np.sqrt(shares @ (noise[:, None] / (values + lam[:, None])))
+    between = np.linalg.qr((gains - mean_gains) * np.sqrt(shares)[:, None], "r")
     problem, right, mean_noise = spectrum.problem, spectrum.right, shares @ noise
-    is_flat = np.isinf(spectrum.prior_sd)
-    flat = invert(problem, 0 * problem.norms, is_flat).covariance.root * np.sqrt(
-        mean_noise
-    )
-    root = np.vstack([right * within[:, None], between @ right, flat])
+    # Filled in place, since on wide data each copy of these rows is slow.
+    root = np.empty((len(right) + len(between), problem.n_features))
+    np.multiply(right, within[:, None], out=root[: len(right)])
+    np.matmul(between, right, out=root[len(right) :])
+    if count(is_flat := np.isinf(spectrum.prior_sd)):
+        flat = invert(problem, 0 * problem.norms, is_flat).covariance.root
+        root = np.vstack([root, flat * np.sqrt(mean_noise)])
 
     # The directions that no row reaches keep their prior.
     l2 = prior.penalty(lambda2=1).l2
@@ -79,10 +82,10 @@ def averaged_over_scale(
     if len(values) + spectrum.n_flat == count(spectrum.prior_sd):
         prior_sd, span = prior_sd * (problem.norms == 0), span[:0]
     covariance = Covariance(root, prior_sd * np.sqrt(shares @ (noise / lam)), span)
-    mean = shares @ spectrum.coefs(lam, slice(target, target + 1))
+    flat_fit = spectrum.coefs(np.array([np.inf]), slice(target, target + 1))[0]
     return replace(
         at_mode,
-        mean=prior.coefficients(mean),
+        mean=prior.coefficients(flat_fit + mean_gains @ right),
         covariance=covariance
         if prior.basis is None
         else covariance.transformed(prior.basis),
