@@ -14,6 +14,10 @@ from .._linalg import Array, count
 from .._priors import Prior
 from .._solvers import Spectrum, invert
 
+# Sampling errs in the third digit, so the least eigenvalue may be this many times less
+# exact than a ridge fit needs, before an SVD is worth its time.
+_SLACK = 1e3
+
 
 class Rotation(NamedTuple):
     """The columns that the chain samples are in units of their prior, bounded last."""
@@ -45,7 +49,7 @@ class Rotation(NamedTuple):
         spectrum = Spectrum(
             problem, np.where(box.free & (problem.norms > 0), size, 0.0)
         )
-        spectrum = spectrum.accurate_for(np.zeros(1))
+        spectrum = spectrum.accurate_for(_SLACK * spectrum.eigenvalues[:1])
         unbounded = np.flatnonzero(proper & ~box.has_bound)
         index = np.append(unbounded, np.flatnonzero(box.has_bound))
         columns, values, z = (
