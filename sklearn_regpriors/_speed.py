@@ -299,12 +299,13 @@ def moves_of_an_iteration(
 ) -> tuple[int, int, int]:
     """Return the sampler's jumps, its cycles given the effects, and the jumps in each.
 
-    The cycles take most of the time, or else refactorising after them would.
+    The cycles grow with k, to repay the factorisation that follows them. Twice as many
+    gave about the same error for the time.
     """
     k = n_included + 1.5
     if not is_conditional:
         return int(1.5 * k), 0, 0
-    return int(0.3 * k) + 1, int(0.3 * k) + 7, int(1.5 * k)
+    return int(k), int(0.15 * k) + 5, int(1.5 * k)
 
 
 def iteration_cost(

@@ -7,11 +7,13 @@ from .._linalg import Array
 from .._threads import map_in_threads
 from .proposals import tuned_proposals
 from .state import NOISE, SMALL, Bounded, Factor, Tally, Target
-from .target import start
+from .target import starts
 
 _SMALL_SHARES = (1e-3, 0.03, 0.5, 10.0)  # of the noise, at the start of each chain
 N_CHAINS = len(_SMALL_SHARES)
-_PACE = 4  # an iteration with moves given the effects is worth so many without
+# An iteration with moves given the effects is worth so many without. At 4, the draws
+# come from so few states that intervals cover a point or two less.
+_PACE = 2
 _COOLING = 4.0  # the factor by which a given sigma2 is approached, in the warm-up
 
 
@@ -25,7 +27,7 @@ class Ensemble:
         n_jobs: int | None,
     ) -> None:
         self.target, self._bounded, self._n_jobs = target, bounded, n_jobs
-        self._states = [start(target, bounded, given, x) for x in _SMALL_SHARES]
+        self._states = starts(target, bounded, given, _SMALL_SHARES)
         self._rngs = np.random.default_rng(seed).spawn(len(self._states))
         # The moves given the effects know nothing of bounded coefficients.
         can_jump = len(target.columns) > 0 and target.odds != 0
@@ -38,12 +40,12 @@ class Ensemble:
         target = self.target
         if not target.learns[NOISE]:
             self._cool_down()
-        length = 12 // self.pace
-        self.tune(self.run(length, 10), length)
-        length, work = 32 // self.pace, 0.0
+        first, length = (4, 10) if self._is_conditional else (10, 30)
+        self.tune(self.run(first, 10), first)
+        work = 0.0
         while work <= speed.MAX_SAMPLING_WORK * effort:
             self.tune(tallies := self.run(length, 30), length)
-            if not _is_drifting(target, tallies):
+            if not have_improved(target, tallies, tallies).any():
                 return True
             work, length = work + length * self.cost, min(2 * length, 5000)
         return False
@@ -106,13 +108,15 @@ class Ensemble:
         return list(map_in_threads(run_one, range(len(self._states)), self._n_jobs))
 
 
-def _is_drifting(target: Target, tallies: list[Tally]) -> bool:
-    """Tell whether any chain began with more left unexplained than one ended with."""
-    logs = np.array([tally.logs for tally in tallies])
+def have_improved(target: Target, first: list[Tally], last: list[Tally]) -> Array:
+    """Tell which chains end with far less unexplained than the worst began with."""
     size = np.log(target.all_eigenvalues.sum() / target.n)
-    unexplained = np.logaddexp(logs[..., NOISE], logs[..., SMALL] + size)
-    late = unexplained[:, len(logs[0]) // 2 :]
-    margin = 3 * np.median(late.std(axis=1)) + 0.5
-    return bool(
-        unexplained[:, :5].mean(axis=1).max() > late.mean(axis=1).min() + margin
+    early, late = (
+        np.logaddexp(logs[..., NOISE], logs[..., SMALL] + size)
+        for logs in (
+            np.array([tally.logs[:5] for tally in first]),
+            np.array([tally.logs[len(tally.logs) // 2 :] for tally in last]),
+        )
     )
+    margin = 3 * np.median(late.std(axis=1)) + 0.5
+    return early.mean(axis=1).max() > late.mean(axis=1) + margin

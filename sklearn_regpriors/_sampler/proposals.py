@@ -6,7 +6,7 @@ from .. import _speed as speed
 from .._linalg import Array
 from .state import NOISE, Proposals, Target
 
-_LOTS = 4  # a column, shared out by inclusion; each has one more, to be within reach
+_LOTS = 9  # a column, shared out by inclusion; each has one more, to be within reach
 _MAX_HUBS, _LEAST_INCLUSION, _LEAST_CORRELATION = 150, 0.02, 0.4
 
 
@@ -37,10 +37,17 @@ def _neighbours(
     """Link the likeliest columns to those that could stand in for them, both ways."""
     hubs = np.flatnonzero(inclusion > _LEAST_INCLUSION)
     hubs = np.sort(hubs[np.argsort(-inclusion[hubs])[:_MAX_HUBS]])
-    norms = np.sqrt(np.einsum("ij,ij,j->i", columns, columns, weights)) + 1e-300
-    correlations = abs(columns[hubs] * weights / norms[hubs, None] @ columns.T / norms)
+    if not len(hubs):
+        return np.zeros(len(columns) + 1, np.int64), hubs, np.zeros(1)
+    blocks = np.array_split(columns, columns.size // speed.BLOCK_ENTRIES + 1)
+    norms = np.sqrt(np.concatenate([block**2 @ weights for block in blocks])) + 1e-300
+    correlations = columns[hubs] * weights / norms[hubs, None] @ columns.T
+    correlations /= norms
+    np.abs(correlations, out=correlations)
     correlations[:, hubs] = np.triu(correlations[:, hubs], 1)  # each pair once
-    row, other = (correlations > _LEAST_CORRELATION).nonzero()
+    row, other = np.divmod(
+        np.flatnonzero(correlations > _LEAST_CORRELATION), len(columns)
+    )
     strength = correlations[row, other] ** 4 * appeal[hubs[row]] * appeal[other]
     sources, ends = np.append(hubs[row], other), np.append(other, hubs[row])
     order = np.argsort(sources, kind="stable")

@@ -11,7 +11,7 @@ from .._accuracy import CANCELLED
 from .._linalg import Array, count
 from .._priors import SpikeAndSlabPrior
 from .._solvers import Spectrum
-from .ensemble import N_CHAINS, Ensemble
+from .ensemble import N_CHAINS, Ensemble, have_improved
 from .pooling import evenly_spaced, shared_among_copies
 from .rotation import Rotation
 from .state import NOISE, Sums, Tally, Target
@@ -90,10 +90,13 @@ def _until_agreement(
     )
     is_tiny = q <= speed.FEW_SAMPLED_COLUMNS and not target.learns.any()
     goals = _FINE_INCLUSION_ERROR if is_tiny else _INCLUSION_ERROR, _FIT_ERROR**0.5
-    length, least = max(n_draws // 8, 20) // chains.pace, n_draws / 16 / chains.pace
-    rounds, n_iter, work = [], 0, 0.0
+    shortest, least = max(n_draws // 8, 20) // chains.pace, n_draws / 16 / chains.pace
+    length, n_iter, work, starts_over = shortest, 0, 0.0, False
+    rounds: list[tuple[int, list[Tally]]] = []
     by_chain: list[Sums] = []
-    for i in range(MAX_ROUNDS):
+    for _ in range(MAX_ROUNDS):
+        if starts_over:
+            rounds, by_chain, length, n_iter = [], [], shortest, 0
         length = min(length, int(speed.WORK_OF_A_ROUND / chains.cost) + 5)
         n_kept = min(2 * chains.pace * length, n_draws // N_CHAINS + 1)
         tallies = chains.run(length, n_kept)
@@ -105,11 +108,14 @@ def _until_agreement(
         excess = (_errors(target, by_chain, tallies, n_iter) / goals).max()
         # The iterations needed, over those done.
         shortfall = (excess / leeway) ** 2 * effort
-        if is_enough := step_done() or (shortfall <= 1 and n_iter >= least):
+        # Where all have since found a far better fit, the warm-up had not ended.
+        starts_over = all(have_improved(target, rounds[0][1], tallies))
+        is_precise = shortfall <= 1 and n_iter >= least and not starts_over
+        if is_enough := step_done() or is_precise:
             break
         if work > speed.MAX_SAMPLING_WORK * effort:
             break
-        if i in (0, 2, 6):
+        if len(rounds) in (1, 3, 7) or starts_over:
             chains.tune(tallies, length)
         length = int(n_iter * np.clip(shortfall - 1, 0.3, 1.5)) + 1
     agree = is_enough or excess**2 * min(effort, 1) <= _TOLERATED**2

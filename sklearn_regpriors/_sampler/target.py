@@ -77,16 +77,13 @@ def target_of(
     return target, given
 
 
-def start(target: Target, bounded: Bounded, given: Array, small_share: float) -> State:
-    """Return a state with no large effect, and small ones of this share of noise."""
-    noise, n_bounded = given[NOISE], len(bounded.lower)
+def starts(
+    target: Target, bounded: Bounded, given: Array, small_shares: tuple[float, ...]
+) -> list[State]:
+    """Return states with no large effect, and small ones of these shares of noise."""
+    noise, n_bounded, values = given[NOISE], len(bounded.lower), target.all_eigenvalues
     if target.learns[NOISE]:
         noise = (target.least_rss + target.z @ target.z) / target.n
-    total = (values := target.all_eigenvalues).sum()
-    ratio = (
-        small_share * target.n / total if target.learns[SMALL] else given[SMALL] / noise
-    )
-    mean_square = (values / (1 + ratio * values)).sum() / target.n_candidates
     # Start the slab wide enough for the smallest column, as it could not grow to it.
     squares = np.append(
         squared_norms(target.columns.T), squared_norms(bounded.columns.T)
@@ -94,14 +91,21 @@ def start(target: Target, bounded: Bounded, given: Array, small_share: float) ->
     spread = (
         min(squares.mean() / squares[squares > 0].min(), 1e10) if squares.any() else 1
     )
-    slab = 2 * target.typical_strength / mean_square * max(spread / 100, 1)
-    guess = noise * np.array([1, ratio, slab])
-    logs, counts = np.log(np.where(target.learns, guess, given)), np.zeros(2, np.int64)
-    return State(
-        counts[:0],
-        counts,
-        logs,
-        np.zeros(n_bounded),
-        np.zeros(n_bounded, np.int64),
-        np.zeros(3 + n_bounded),
-    )
+
+    def start(small_share: float) -> State:
+        ratio = given[SMALL] / noise
+        if target.learns[SMALL]:
+            ratio = small_share * target.n / values.sum()
+        mean_square = (values / (1 + ratio * values)).sum() / target.n_candidates
+        slab = 2 * target.typical_strength / mean_square * max(spread / 100, 1)
+        guess = noise * np.array([1, ratio, slab])
+        return State(
+            order=np.zeros(0, np.int64),
+            counts=np.zeros(2, np.int64),
+            logs=np.log(np.where(target.learns, guess, given)),
+            values=np.zeros(n_bounded),
+            is_large=np.zeros(n_bounded, np.int64),
+            trial=np.zeros(3 + n_bounded),
+        )
+
+    return [start(share) for share in small_shares]
