@@ -16,16 +16,21 @@ jobs:
   ridge-cv   MAPRidge() against RidgeCV(), BayesianRidge() and fastridge
   ridge      one ridge fit against Ridge()
   grid       GridSearchCV over a Pipeline, 6 penalties by 5 folds, against Lasso
+
+With --glm, the problems have classes, counts or amounts. The jobs are then fit (with a
+ridge too), cv-glmnet, and for classes path and ridge-cv (against LogisticRegressionCV).
+That needs scikit-learn 1.10, and R's statmod.
 """
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 from scipy import sparse
 
 from benchmarks._output import Saved, duration, print_machine, progress
-from benchmarks._speed import ours
+from benchmarks._speed import glm_jobs, ours
 from benchmarks._speed.cell import Cell
 from benchmarks._speed.jobs import JOBS
 from benchmarks._speed.problems import all_problems
@@ -43,6 +48,7 @@ def parse_arguments():
     add("--data", type=Path, metavar="DIR", help="add the .npz sets in this folder")
     add("--out", type=Path, metavar="DIR", help="write CSV files and a chart here")
     add("--jobs", nargs="+", choices=list(dict.fromkeys(job.name for job in JOBS)))
+    add("--glm", action="store_true", help="time the other likelihoods instead")
     add("--problems", nargs="+", metavar="NAME")
     add("--split", choices=["tuning", "held-out", "all"], default="all")
     add("--adelie-python", default=sys.executable, metavar="PATH")
@@ -57,7 +63,8 @@ def parse_arguments():
     args = parser.parse_args()
     if args.cap < 3 * FINAL_BUDGET:
         parser.error(f"--cap must be at least {3 * FINAL_BUDGET:g}, to allow repeats")
-    known = {problem.name: problem for problem in all_problems(args.data)}
+    problems = (glm_jobs.all_problems if args.glm else all_problems)(args.data)
+    known = {problem.name: problem for problem in problems}
     if unknown := set(args.problems or []) - set(known):
         parser.error(f"unknown problems {sorted(unknown)}; choose from {list(known)}")
     args.problems = [
@@ -65,7 +72,6 @@ def parse_arguments():
         for problem in map(known.get, args.problems or known)
         if args.split in ("all", "held-out" if problem.held_out else "tuning")
     ]
-    args.jobs = [job for job in JOBS if not args.jobs or job.name in args.jobs]
     return args
 
 
@@ -79,8 +85,9 @@ def gram_floor(X):
 
 def measure(job, problem, X, y, floor, servers, saved, cap):
     alphas = job.alphas(X, y)
-    ours.solve(job, X, y, alphas)  # compile, as the peers do before they are timed
-    seconds, coefs = rested_time(lambda: ours.solve(job, X, y, alphas), FINAL_BUDGET)
+    solve = partial(getattr(type(job), "solve", ours.solve), job, X, y, alphas)
+    solve()  # compile, as the peers do before they are timed
+    seconds, coefs = rested_time(solve, FINAL_BUDGET)
     objectives = job.objectives(X, y, alphas, coefs) if job.has_objective else None
     key = f"{problem.name} {X.shape} {problem.layout}: {job.name} {job.variant}"
     trials = saved.get(key, Race(servers, job, X, y, alphas, objectives, cap).run)
@@ -95,10 +102,12 @@ def main():
     with Servers(args.adelie_python, args.rscript) as servers:
         for problem in args.problems:
             X, y = problem.load()
-            floor = gram_floor(X)
+            floor = None if args.glm else gram_floor(X)
+            jobs = glm_jobs.jobs_of(problem.kind) if args.glm else JOBS
             cells += [
                 measure(job, problem, X, y, floor, servers, saved, args.cap)
-                for job in args.jobs
+                for job in jobs
+                if not args.jobs or job.name.split()[-1] in args.jobs
             ]
     print_machine()
     print_report(cells)

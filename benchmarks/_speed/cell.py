@@ -19,7 +19,7 @@ class Cell:
     shape: tuple[int, int]
     seconds: float
     objectives: np.ndarray | None
-    floor: float | None  # the time of one Gram product, for dense X
+    floor: float | None  # the time of one Gram product, for Gaussian noise and dense X
     trials: list[Trial]
 
     @property

@@ -36,6 +36,9 @@ class Job:
         """Whether all contenders solve one problem, so that accuracy compares."""
         return self.task in ("fit", "path", "ridge")
 
+    def n_outputs(self, y):
+        return 1
+
     def alphas(self, X, y):
         """The penalties to fit at; empty where the contenders choose their own."""
         n, p = X.shape

@@ -6,7 +6,7 @@ objective to compare. Imports are local, since any peer may be absent.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 
@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import linear_model
 
+from benchmarks._speed import glm_peers as glm
 from benchmarks._speed.jobs import grid_search
 
 
@@ -127,4 +128,33 @@ PEERS = {
     "fastridge-loo": Peer("fastridge", _fastridge_defaults("RidgeLOOCV"), suits=_dense),
     "Ridge": Peer("sklearn", _ridge, range(2, 15)),
     "GridSearchCV": Peer("sklearn", _grid),
+}
+
+
+def _has_small_hessian(X):
+    return X.shape[1] <= 1000
+
+
+_GLM_PEERS = {
+    **{
+        solver: Peer("sklearn", partial(glm.sklearn_fit, solver), range(2, 13), suits)
+        for solver, suits in [
+            ("lbfgs", Peer.suits),
+            ("newton-cg", Peer.suits),
+            ("newton-cd", Peer.suits),
+            ("newton-cholesky", _has_small_hessian),
+            ("newton-cd-gram", _has_small_hessian),
+        ]
+    },
+    "glum": Peer("glum", glm.glum_fit, range(2, 13), _has_small_hessian),
+    "skglm": Peer("skglm", glm.skglm_fit, range(2, 13)),
+    "adelie": Peer("adelie", glm.adelie_fit, range(5, 19)),
+    "LogisticRegressionCV": Peer("sklearn", glm.logistic_search),
+    "glmnet": PEERS["glmnet"],
+    "cv.glmnet": PEERS["cv.glmnet"],
+}
+PEERS |= {
+    f"{name}:{kind}": replace(peer, solve=peer.solve and partial(peer.solve, kind))
+    for name, peer in _GLM_PEERS.items()
+    for kind in ("binary", "multinomial", *glm.POWERS)
 }

@@ -94,7 +94,8 @@ class Race:
     def _objectives(self):
         if not self.job.has_objective:
             return None
-        coefs = read_coefs(self.folder, (len(self.alphas), self.X.shape[1]))
+        width = self.X.shape[1] * self.job.n_outputs(self.y)
+        coefs = read_coefs(self.folder, (len(self.alphas), width))
         return self.job.objectives(self.X, self.y, self.alphas, coefs).tolist()
 
     def _is_accurate(self, trial):

@@ -23,16 +23,22 @@ read_problem <- function(folder) {
 }
 
 solve_with <- function(peer, problem, l1_ratio, tol) {
-  if (peer == "cv.glmnet") {
-    cv.glmnet(problem$X, problem$y, nfolds = 5, standardize = FALSE)
+  name <- strsplit(peer, ":")[[1]]
+  family <- switch(if (length(name) > 1) name[2] else "gaussian",
+    binary = "binomial", gamma = Gamma("log"), tweedie = statmod::tweedie(1.5, 0),
+    gaussian = "gaussian", name[2]
+  )
+  if (name[1] == "cv.glmnet") {
+    cv.glmnet(problem$X, problem$y, family = family, nfolds = 5, standardize = FALSE)
     return(NULL)
   }
   control <- list()
   if (tol != "default") control <- list(thresh = as.numeric(tol), maxit = 1e9)
-  glmnet(
-    problem$X, problem$y, alpha = l1_ratio, lambda = problem$alphas,
+  beta <- glmnet(
+    problem$X, problem$y, family = family, alpha = l1_ratio, lambda = problem$alphas,
     standardize = FALSE, control = control
   )$beta
+  if (is.list(beta)) do.call(rbind, beta) else beta
 }
 
 best_time <- function(call, budget) {

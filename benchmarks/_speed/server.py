@@ -27,9 +27,12 @@ from benchmarks._timing import best_time
 @lru_cache(maxsize=1)
 def _load(folder, peer, l1_ratio):
     X, y, alphas = read_problem(folder)
-    if peer == "skglm":  # compile before forking, on a corner of the data
-        corner = X[:50, :50] if sparse.issparse(X) else np.copy(X[:50, :50], order="K")
-        PEERS[peer].solve(corner, y[:50], alphas[:2] / 100, l1_ratio, None)
+    if peer.startswith("skglm"):  # compile before forking, on a corner of the data
+        rows = slice(None, None, len(y) // 50 + 1)
+        corner = (
+            X[rows, :50] if sparse.issparse(X) else np.copy(X[rows, :50], order="K")
+        )
+        PEERS[peer].solve(corner, y[rows].copy(), alphas[:2] / 100, l1_ratio, None)
     return X, y, alphas
 
 

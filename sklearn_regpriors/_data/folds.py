@@ -34,7 +34,7 @@ class Fold(NamedTuple, Generic[AnyProblem]):
     train: AnyProblem
     test: AnyProblem
 
-    def select(self: "Fold[LeastSquares]", targets: slice) -> "Fold[LeastSquares]":
+    def select(self: "Fold", targets: slice) -> "Fold[LeastSquares]":
         return Fold(self.train.select(targets), self.test.select(targets))
 
 
