@@ -27,11 +27,11 @@ MAX_PROJECTED_INFLATION = 1e2  # of flat columns, and by them, before eigenvalue
 MAX_REFINED_INFLATION = {"proper": 1e10, "flat": 1e8}
 REFINE_FROM_INFLATION = {"proper": 1e4, "flat": 1e2}
 MAX_POSTERIOR_INFLATION = {"proper": 1e6, "flat": 1e2}
-MAX_NEWTON_INFLATION = 1e11  # each Newton step refines the last
+MAX_NEWTON_INFLATION = {"exact": 1e11, "rough": 1e5}  # each step refines the last
 
+SINGLE_ROUNDING = 2e-6  # relative, of the eigenvalues of a Gram matrix in float32
 LOSS_ROUNDING = 1e-12  # relative, of a sum of losses
 STUCK = 1e-10  # a Newton decrement, over the objective, that rounding can account for
-DF_DRIFT = 1e-6  # of η since a Hessian was computed, past which df needs a new one
 EXACT_TOL = 1e-10  # of the active set, for which a tight tolerance is free
 ROUGH_TOL = 3e-2  # of a solve that only guides the working set
 FOLD_TOL = 1e-3  # of the iterative methods in a fold, which only ranks the penalties

@@ -11,7 +11,7 @@ from ._accuracy import FOLD_TOL
 from ._data import AnyProblem, Fold, Folds, LeastSquares
 from ._inference import GaussianPosterior, gaussian_posterior
 from ._likelihoods import AnySolver, Likelihood
-from ._linalg import Array
+from ._linalg import Array, count
 from ._priors import PENALTY_NAMES, ElasticPrior, scale_to_penalty
 from ._solvers import Ray, Solution, Solver, Spectrum, Stopping, prior_sd_of
 
@@ -42,7 +42,8 @@ class FoldSolver(NamedTuple):
 
     def held_out(self, ray: Ray, ts: Array) -> tuple[Array, Array]:
         """Score the penalties of all rows, which shrink with the training weight."""
-        ray = Ray(ray.base.times(self.share), ray.direction)
+        if count(ray.base.l1) or count(ray.base.l2):
+            ray = Ray(ray.base.times(self.share), ray.direction)
         return self.solver.held_out(ray, ts * self.share, self.test)
 
 

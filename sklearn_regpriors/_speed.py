@@ -224,7 +224,12 @@ def solver_batch(n: int, p: int, is_cheap: bool, has_gram: bool) -> int:
 SMALL_DRIFT = 0.02  # of η, within which an old Hessian gains about three digits a step
 SLOW_RATE = 0.02  # a ratio of two decrements at which a cheap Hessian is renewed
 SLOW_UPDATED_RATE = 0.25  # the same for a costly one, which is being updated
-NEWTON_JOINING_RATIO = 0.8  # of a gradient to its L1 weight
+MAX_EXTRAPOLATION = 0.2  # in log t, along a path
+
+
+def newton_joining_ratio(n: int, p: int) -> float:
+    """Return the gradient, over its L1 weight, from which a column joins a Hessian."""
+    return 0.6 if n > 20 * p else 0.8
 
 
 def copies_predictors(n: int, p: int, is_plain: bool) -> bool:
@@ -257,12 +262,41 @@ def keeps_all_columns(n: int, m: int) -> bool:
     return m <= 16 or n * m * m < 1e6
 
 
-def hessian_updates(n: int, n_entries: int, n_columns: int, m: int) -> int:
-    """Return how many updated steps cost as much as a Hessian of m coefficients."""
-    column = n_entries / n_columns
-    step = 2 * n_entries + 50 * n + m**3 / 3 + 3e5
-    ratio = (column * m * (m / 8 + 10)) / step
-    return int(3 * ratio) if ratio > 1.5 else 0
+def _hessian_in_steps(n: int, column: float, n_columns: int, m: int) -> float:
+    """Return the cost of a Hessian of m coefficients, over that of a step with it.
+
+    A `column` has so many entries on average, and all outputs have `n_columns`.
+    """
+    hessian = column * m * (m / 8 + 10)
+    if column < 0.9 * n:  # sparse, and those in use are often the fullest
+        hessian = 3 * column * n_columns + 4 * n * (m * column / n + 2) ** 2
+    return hessian / (2 * column * n_columns + 50 * n + m**3 / 3 + 3e5)
+
+
+def roughens_hessian(n: int, column: float, n_columns: int, m: int) -> bool:
+    return n * m * m > 1e7 and _hessian_in_steps(n, column, n_columns, m) > 0.7
+
+
+def hessian_stride(n_effective: float, m: int) -> int:
+    """Return one in how many rows give a Hessian that gains a digit or so a step."""
+    stride = int(n_effective / max(25 * m, 3000))
+    return max(stride, 1)
+
+
+def hessian_updates(n: int, column: float, n_columns: int, m: int, stride: int) -> int:
+    """Return how many updated steps cost about as much as a new Hessian would."""
+    ratio = _hessian_in_steps(n, column, n_columns, m) / stride
+    return int(3 * ratio) + (stride > 1) if ratio > 1.5 or stride > 1 else 0
+
+
+def df_tolerance(n: int, m: int) -> float:
+    """Return the relative error in df for which one more Hessian is computed."""
+    return 1e-6 if n * m * m < 1e7 else 1e-3
+
+
+def max_newton_joining(n: int, p: int, support: int) -> int:
+    """Like `max_joining`. Tall rows make each round costly, and violators real."""
+    return max(max_joining(p, support), min(n // 100, 200))
 
 
 def prefers_hessian(n: int, column_entries: float, k: int, m: int) -> bool:
@@ -274,9 +308,9 @@ def affords_hessian(m: int) -> bool:
     return m <= 5000
 
 
-def newton_iterates(n: int, n_entries: int, k: int, m: int) -> bool:
+def newton_iterates(n: int, column: float, m: int) -> bool:
     """Tell whether conjugate gradients should be tried before a Hessian of order m."""
-    return m > 500
+    return m > 500 and (m > 1500 or column > 0.9 * n or column * m < 2e5)
 
 
 def products_a_hessian(m: int, is_sparse: bool) -> int:

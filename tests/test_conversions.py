@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import (
     ElasticNet,
+    HuberRegressor,
     Lasso,
     LinearRegression,
-    LogisticRegression,
     Ridge,
 )
 
@@ -127,7 +127,7 @@ def test_to_sklearn_predicts_the_same_without_this_package(name, n_targets):
         ("lambda2", lambda: from_penalties(0, np.nan)),
         ("sigma2", lambda: from_penalties(1, sigma2=0)),
         ("n_samples", lambda: from_sklearn(Lasso(), n_samples=0)),
-        ("Ridge", lambda: from_sklearn(LogisticRegression(), n_samples=9)),
+        ("Ridge", lambda: from_sklearn(HuberRegressor(), n_samples=9)),
         ("alpha", lambda: from_glmnet(1, 2, y=[1, 2, 4])),
         ("lambda_", lambda: from_glmnet(-1, y=[1, 2, 4])),
         ("penalty_factor", lambda: from_glmnet(1, y=[1, 2], penalty_factor=[-1, 2])),

@@ -228,3 +228,13 @@ def test_last_years_posterior_is_this_years_prior():
     whole = first.fit(X, y).posterior_
     assert np.max(abs(updated.posterior_.mean - whole.mean) / whole.std) < 0.1
     assert_allclose(updated.posterior_.std, whole.std, rtol=0.05)
+
+
+@pytest.mark.parametrize("cls", [MAPLogisticRidge, MAPLogisticLasso])
+def test_separable_classes_with_a_learned_scale_leave_clear_cases_clear(cls):
+    X, y = binary(40, 0, 1e3)
+    fitted = cls(compute_posterior=True).fit(X, y)
+    assert abs(fitted.posterior_.mean).max() < 30
+    clear = fitted.predict_proba([[3, -1, 0], [-3, 1, 0]], quantiles=[0.05])
+    assert clear[0, 1] > 0.95
+    assert clear[1, 0] > 0.95

@@ -17,6 +17,7 @@ LAYERS = [
     "_limits",
     "_speed",
     "_threads",
+    "_compile",
     "_linalg",
     "_data",
     "_solvers",

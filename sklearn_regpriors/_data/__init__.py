@@ -8,7 +8,7 @@ from .folds import Fold, Folds, Split
 from .gram import Gram
 from .least_squares import LeastSquares
 from .moments import Moments
-from .predictors import Gathered, Predictors, predictors_of
+from .predictors import Effort, Gathered, Predictors, predictors_of
 from .problem import AnyProblem, Problem
 from .rows import Rows
 from .stream import Stream, growing_blocks

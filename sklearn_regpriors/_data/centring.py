@@ -48,8 +48,21 @@ def as_float64(X: Array) -> Array:
     return np.asarray(X, dtype=np.float64, order=None if X.flags.forc else "C")
 
 
+def _mean_and_variance(X: Array, shares: Array) -> tuple[Array, Array]:
+    mean = shares @ X
+    if shares.min() == shares.max():
+        squares = squared_norms(X) * shares[0]
+    else:
+        squares = np.einsum("i,ij,ij->j", shares, X, X)
+    return mean, np.maximum(squares - mean**2, 0.0)
+
+
 def column_moments(data: Data, shares: Array) -> tuple[Array, Array]:
     """Return the mean and variance of a dense X's columns, without a copy of it."""
+    if data.X.dtype == np.float64:
+        mean, variance = _mean_and_variance(data.X, shares)
+        if has_small_mean(mean, variance).all():
+            return mean, variance
     shift, sums, start = None, np.zeros((2, data.X.shape[1])), 0
     for chunk in data.chunks():
         part = shares[start : (start := start + chunk.n_rows)]
@@ -63,22 +76,14 @@ def column_moments(data: Data, shares: Array) -> tuple[Array, Array]:
 def shift_dense(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]:
     """Return X, centred if any mean is large; that shift; and its mean and variance."""
 
-    def mean_and_variance(X: Array) -> tuple[Array, Array]:
-        mean = shares @ X
-        if shares.min() == shares.max():
-            squares = squared_norms(X) * shares[0]
-        else:
-            squares = np.einsum("i,ij,ij->j", shares, X, X)
-        return mean, np.maximum(squares - mean**2, 0.0)
-
     stored = as_float64(X)
-    mean, variance = mean_and_variance(stored)
+    mean, variance = _mean_and_variance(stored, shares)
     if has_small_mean(mean, variance).all():
         return stored, np.zeros_like(mean), mean, variance
     X = np.subtract(
         stored, mean, out=None if np.may_share_memory(stored, X) else stored
     )
-    return X, mean, *mean_and_variance(X)
+    return X, mean, *_mean_and_variance(X, shares)
 
 
 def shift_sparse(X: Any, shares: Array) -> tuple[Any, Array, Array, Array]:

@@ -10,10 +10,9 @@ from scipy import sparse
 
 from .. import _speed as speed
 from .._accuracy import MAX_IMPLICIT_MEAN_OVER_SD
-from .._linalg import Array, sparse_gram
+from .._linalg import Array
 from .centring import (
     column_moments,
-    scaled_rows,
     shift_sparse,
     squared_entries,
     varies,
@@ -23,6 +22,13 @@ from .data import Data, take_rows
 
 # Groups of columns, side by side. Each is an index, and a factor for each row.
 Scaled: TypeAlias = Sequence[tuple[Array, Array]]
+
+
+class Effort(NamedTuple):
+    """How exactly a Gram matrix is wanted."""
+
+    stride: int  # one row in so many stands for them all
+    is_single: bool  # in precision
 
 
 class Predictors(ABC):
@@ -50,7 +56,9 @@ class Predictors(ABC):
         """Return ``X'r`` for each row."""
 
     @abstractmethod
-    def block(self, index: Array, rows: slice = slice(None)) -> Array:
+    def block(
+        self, index: Array, rows: slice = slice(None), dtype: Any = np.float64
+    ) -> Array:
         """Return these columns, in rising order, as the rows of a new dense array."""
 
     def features(self, index: Array) -> Any:
@@ -61,20 +69,22 @@ class Predictors(ABC):
         """Return these columns, gathered for fast access. The ones must be last."""
         return Gathered(np.ascontiguousarray(self.block(index)))
 
-    def row_slices(self, n_columns: int) -> Iterator[slice]:
-        step = speed.newton_chunk_rows(max(n_columns, 1))
-        return (slice(start, start + step) for start in range(0, self.n_rows, step))
+    def row_slices(self, n_columns: int, stride: int = 1) -> Iterator[slice]:
+        step = speed.newton_chunk_rows(max(n_columns, 1)) * stride
+        return (slice(i, i + step, stride) for i in range(0, self.n_rows, step))
 
-    def gram(self, groups: Scaled) -> Array:
+    def gram(self, groups: Scaled, effort: Effort) -> Array:
         """Return the Gram matrix of the scaled columns."""
         gram: Any = None
-        for rows in self.row_slices(sum(len(index) for index, _ in groups)):
-            blocks = [self.block(index, rows) for index, _ in groups]
+        dtype = np.float32 if effort.is_single else np.float64
+        for rows in self.row_slices(sum(len(x) for x, _ in groups), effort.stride):
+            blocks = [self.block(index, rows, dtype) for index, _ in groups]
             for block, (_, factors) in zip(blocks, groups):
-                block *= factors[rows]
-            block = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-            gram = block @ block.T if gram is None else gram + block @ block.T
-        return gram
+                block *= factors[rows].astype(dtype, copy=False)
+            block = block if len(blocks) == 1 else np.concatenate(blocks)
+            product = block.dot(block.T).astype(np.float64, copy=False)
+            gram = product if gram is None else np.add(gram, product, out=gram)
+        return gram if effort.stride == 1 else gram * effort.stride
 
     def squares(self, weights: Array) -> Array:
         """Return the diagonal of ``X' diag(weights) X``."""
@@ -105,8 +115,10 @@ class Gathered(Predictors):
     def correlate(self, residuals: Array) -> Array:
         return residuals.dot(self._matrix.T)
 
-    def block(self, index: Array, rows: slice = slice(None)) -> Array:
-        return self._matrix[index, rows]
+    def block(
+        self, index: Array, rows: slice = slice(None), dtype: Any = np.float64
+    ) -> Array:
+        return self._matrix[index, rows].astype(dtype, copy=False)
 
 
 class InPlace(Predictors):
@@ -139,11 +151,13 @@ class InPlace(Predictors):
         products = sum(residuals[:, rows] @ X for rows, X in self._chunks())
         return np.hstack([products, sums])
 
-    def block(self, index: Array, rows: slice = slice(None)) -> Array:
+    def block(
+        self, index: Array, rows: slice = slice(None), dtype: Any = np.float64
+    ) -> Array:
         X, p = self._X[rows], len(self._centre)
         features = index[: index.searchsorted(p)]
         order: Any = "C" if self._X.flags.f_contiguous else "F"
-        block = np.empty((len(index), len(X)), order=order)
+        block = np.empty((len(index), len(X)), dtype, order)
         columns = X.T if len(features) == p else take_rows(X.T, features)
         np.subtract(columns, self._centre[features, None], out=block[: len(features)])
         block[len(features) :] = 1
@@ -161,8 +175,7 @@ class SparsePredictors(Predictors):
 
     @cached_property
     def _by_columns(self) -> Any:
-        ones = sparse.csc_array(np.ones((self.n_rows, 1)))
-        return sparse.hstack([self._X.tocsc(), ones], format="csc")
+        return self._X.tocsc()
 
     @property
     def n_entries(self) -> int:
@@ -175,18 +188,47 @@ class SparsePredictors(Predictors):
         sums = residuals.sum(axis=1, keepdims=True)
         return np.hstack([(self._transpose @ residuals.T).T, sums])
 
-    def block(self, index: Array, rows: slice = slice(None)) -> Array:
-        return self.features(index)[rows].toarray().T
+    def block(
+        self, index: Array, rows: slice = slice(None), dtype: Any = np.float64
+    ) -> Array:
+        X, p = self._X.tocsr()[rows], self.n_columns - 1
+        features = X[:, index[index < p]].toarray().T
+        return np.vstack(
+            [features, np.ones((len(index) - len(features), X.shape[0]))], dtype=dtype
+        )
 
     def features(self, index: Array) -> Any:
-        return self._by_columns[:, index]
+        X = self._by_columns[:, index[index < self.n_columns - 1]]
+        if X.shape[1] == len(index):
+            return X
+        return sparse.hstack([X, sparse.csc_array(np.ones((self.n_rows, 1)))], "csc")
 
     def take(self, index: Array) -> Predictors:
         return SparsePredictors(self.features(index[:-1]))
 
-    def gram(self, groups: Scaled) -> Array:
-        parts = [scaled_rows(self.features(i).tocsr(), row) for i, row in groups]
-        return sparse_gram(sparse.hstack(parts, format="csr"))
+    def gram(self, groups: Scaled, effort: Effort) -> Array:
+        from .kernels import sparse_gram  # numba is slow to import
+
+        slots, m = np.full((len(groups), self.n_columns), -1), 0
+        for row, (index, _) in zip(slots, groups):
+            row[index] = np.arange(m, m := m + len(index))
+        factors = np.array([factors for _, factors in groups])
+        upper = sparse_gram(*self._by_rows, slots, factors, effort.stride, m)
+        return (upper + np.triu(upper, 1).T) * effort.stride
+
+    @cached_property
+    def _by_rows(self) -> tuple[Array, Array, Array]:
+        """The arrays of sorted CSR, in the types that the kernel is compiled for."""
+        X = self._X.tocsr()
+        X = X if X.has_sorted_indices else X.sorted_indices()
+        arrays = (
+            X.data.view(),
+            X.indices.astype(np.int32, copy=False).view(),
+            X.indptr.astype(np.int64),
+        )
+        for array in arrays:
+            array.setflags(write=False)
+        return arrays
 
     def squares(self, weights: Array) -> Array:
         return np.append(squared_entries(self._transpose) @ weights, weights.sum())

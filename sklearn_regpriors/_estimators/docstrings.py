@@ -67,8 +67,8 @@ _PARTS = {
         Where a problem is too large for the exact finish, iteration stops once no
         optimality condition is off by more than `tol` times the feature's L1 penalty.
         For ridge, once the coefficients' relative error is surely below ``10 * tol``.
-        For a likelihood that is not Gaussian, once their error is about ``10 * tol``
-        posterior standard deviations.
+        For a likelihood that is not Gaussian, once the objective is within about
+        ``tol²`` of its least, relatively.
     max_iter : int, default=10000
         The most iterations for one penalty. An iteration is one change of the active
         set, ten sweeps of coordinate descent, or one Newton or conjugate-gradient step.

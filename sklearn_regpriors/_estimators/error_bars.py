@@ -124,6 +124,7 @@ class PseudoDataErrorBars:
         if not len(values):
             return at_mode
         return over_variances(
+            self._pseudo,
             lambda factor: self._at(prior.filled(tau2=tau2 * factor)),
             values,
             model.problem.n_contrasts,

@@ -175,6 +175,9 @@ class NewtonPlan(MAPPlan):
         fits, groups, found = (
             [x for x in part if x is not None] for part in zip(*results)
         )
+        for fit in fits:
+            if fit.search:
+                fit.search.loss = self.likelihood.score_name
         attributes = self.attributes(fits, groups, found)
         if isinstance(self.likelihood, TweedieFamily):
             attributes["_family"] = {

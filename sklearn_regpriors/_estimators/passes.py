@@ -111,7 +111,7 @@ class Passes(PseudoData):
                     and n_passes < _MAX_LEARNING_PASSES
                 )
                 rate, last = min(10 * decrement / last, 1) if last else 1, decrement
-                unit = value * min(100 / self.problem.n_rows, 1)
+                unit = value
                 is_tiny = decrement < 1e-3 * unit or value < 1e-3 * self.mean_weight
                 n_slow = (n_slow + 1) * (rate == 1 and is_tiny)
                 if n_slow > _SLOW_PASSES and count(

@@ -24,6 +24,7 @@ from .quadrature import Marginals, Sites, contrasts, laplace_sites, propagated, 
 from .skew import Linear, corrected_draws
 
 _SHARP = 0.2  # a variance of η, within which a loss is all but quadratic
+_LARGE, _TAILS = 5.0, 3.0  # the scale and the degrees of freedom of a half-t prior
 
 
 class PseudoData(ABC):
@@ -32,6 +33,9 @@ class PseudoData(ABC):
     problem: LeastSquares
     mean_weight: float  # of the user's rows
     depends_on_the_prior = False  # as it does where the rows' η are still uncertain
+    # The evidence of separable classes rises for ever with the prior's width. This is a
+    # weak prior against that, on the size of a typical row's η.
+    log_plausibility = 0.0
     log_evidence = np.nan  # of the true likelihood, as the last update found it
 
     @abstractmethod
@@ -96,6 +100,11 @@ class _InMemory(PseudoData):
         )
         spread = marginals.covariance[:, 0, 0] * old.precision[:, 0, 0]
         self.depends_on_the_prior = spread.sum() > _SHARP * old.precision[:, 0, 0].sum()
+        gaps = marginals.mean - np.median(marginals.mean, axis=0)
+        size = np.median(gaps[..., 0] ** 2 + marginals.covariance.diagonal(0, 1, 2))
+        self.log_plausibility = (
+            -(_TAILS + gaps.shape[1]) / 2 * np.log1p(size / _LARGE**2)
+        )
         self.log_evidence = posterior.log_evidence + log_mass + self._log_width()
         self._sites = Sites(*(a + damping * (b - a) for a, b in zip(old, new)))
         self.problem = self._problem()

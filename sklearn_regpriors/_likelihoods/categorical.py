@@ -16,6 +16,8 @@ _ABSENT_SHARE = 1e-15  # the probability of a class that has no row
 class Categorical(Family):
     """y holds the positions of the classes. The dispersion is 1."""
 
+    score_name = "log loss"
+
     n_classes: int
 
     def loss(self, y: Array) -> Loss:

@@ -1,6 +1,7 @@
 """The likelihoods whose loss is smooth, and is minimised by Newton's method."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from .base import Likelihood
 
 
 class Family(Likelihood[Observations, NewtonSolver]):
+    score_name: ClassVar[str]  # of the held-out score
+
     @abstractmethod
     def loss(self, y: Array) -> Loss:
         """Return the loss of these values of one target."""

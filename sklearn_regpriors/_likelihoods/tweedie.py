@@ -19,6 +19,8 @@ _ABSENT_MEAN = 1e-15  # where y is 0 in every row
 class TweedieFamily(Family):
     """y has the mean ``μ = exp(η)`` and the variance ``sigma2 μ^power / weight``."""
 
+    score_name = "deviance"
+
     power: float
 
     def loss(self, y: Array) -> Loss:

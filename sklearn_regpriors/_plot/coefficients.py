@@ -73,7 +73,8 @@ class CoefficientDisplay:
         level : float, default=0.95
             The probability within each interval.
         target : int, default=None
-            The column of y, where it had several.
+            The column of y, where it had several, or the position of a class among
+            three or more.
         feature_names : array-like of shape (n_features,), default=None
             None takes them from the estimator or the Pipeline.
         max_features : int or None, default=20

@@ -30,13 +30,15 @@ class Fitted:
         self.model = model
         self.model._check_fitted()
         self.single = self.model.coef_.ndim == 1
+        self.is_classifier = hasattr(model, "classes_")
         self.n_targets = 1 if self.single else len(self.model.coef_)
         self.target = 0 if target is None and self.n_targets == 1 else target
         if not (
             isinstance(self.target, Integral) and self.target in range(self.n_targets)
         ):
+            kind = "position in classes_" if self.is_classifier else "column of y"
             raise ValueError(
-                f"target must say which column of y to draw, from 0 to "
+                f"target must say which {kind} to draw, from 0 to "
                 f"{self.n_targets - 1}; got {target!r}."
             )
 

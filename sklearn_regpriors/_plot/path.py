@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
 from .._estimators.map_estimator import MAPEstimator
@@ -99,7 +100,8 @@ class PathDisplay:
         sample_weight : array-like of shape (n_samples,), default=None
             The training weights.
         target : int, default=None
-            The column of y, where it has several.
+            The column of y, where it has several, or the position of a class among
+            three or more.
         feature_names : array-like of shape (n_features,), default=None
             None takes them from the estimator or the Pipeline.
         max_features : int or None, default=10
@@ -115,14 +117,29 @@ class PathDisplay:
         fitted = Fitted(estimator, target, MAPEstimator)
         features, Y = fitted.transform(X), np.atleast_1d(y)
         validate_data(fitted.model, features, reset=False, skip_check_array=True)
-        if Y.size != len(Y) * fitted.n_targets:
+        column, p = y, fitted.model.n_features_in_
+        if fitted.is_classifier:
+            layout = Layout.of(features, None, p, (0,))._replace(
+                n_outputs=fitted.n_targets
+            )
+        elif Y.size == len(Y) * fitted.n_targets:
+            column = Y.reshape(len(Y), -1)[:, fitted.target]
+            layout = Layout.of(features, y, p, Y.shape)
+        else:
             raise ValueError(
                 f"y has shape {Y.shape}, but the model has {fitted.n_targets} targets."
             )
-        column = Y.reshape(len(Y), -1)[:, fitted.target]
-        layout = Layout.of(features, y, fitted.model.n_features_in_, Y.shape)
         model, name, chosen = _along_one_scale(fitted, layout)
-        solve = partial(map_path, model, y=column, sample_weight=sample_weight)
+
+        def solve(X: Any, scales: Any) -> Bunch:
+            path = map_path(
+                model, X, column, scales=scales, sample_weight=sample_weight
+            )
+            path.coefs = (
+                path.coefs[:, fitted.target] if fitted.is_classifier else path.coefs
+            )
+            return path
+
         if fitted.transformers:
             at_chosen = partial(solve, scales=[chosen])
             features = _training_features(fitted, features, X, y, at_chosen)
@@ -188,15 +205,24 @@ def _along_one_scale(fitted: Fitted, layout: Layout) -> tuple[Any, str, float]:
     """Return a model with all else settled, the scale that varies, and its value."""
     model = copy(fitted.model)
     name, p = model._scale_names[0], model.n_features_in_
-    given = layout.scale(name, getattr(model, name))
-    given = np.broadcast_to(given, (fitted.n_targets, p))[fitted.target]
-    model.sigma2 = fitted.select(model.sigma2_)
-    if "tau2" in model._scale_names:
-        model.tau2 = fitted.select(model.tau2_)
-    setattr(model, name, ["auto" if np.isnan(x) else x for x in given])
+    given, k = layout.scale(name, getattr(model, name)), fitted.n_targets
+    given = (
+        given.reshape(k, p) if given.size == k * p else np.broadcast_to(given, (k, p))
+    )
+    own: Any = slice(None) if fitted.is_classifier else fitted.target
+
+    def settled(name: str) -> Any:
+        value = getattr(model, f"{name}_")
+        return value if fitted.is_classifier else fitted.select(value)
+
+    for other in "sigma2", "tau2":
+        if other != name and hasattr(model, other):
+            setattr(model, other, settled(other))
+    given = given[own]
+    setattr(model, name, np.where(np.isnan(given), "auto", given.astype(object)))
     learned, finite = np.isnan(given), (given > 0) & (given < np.inf)
     first = (learned if learned.any() else finite).argmax()
-    values = np.broadcast_to(fitted.select(getattr(model, f"{name}_")), p)
+    values = np.broadcast_to(settled(name), given.shape).ravel()
     return model, name, float(values[first])
 
 

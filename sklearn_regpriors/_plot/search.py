@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
 from .._estimators.map_estimator import MAPEstimator
@@ -13,8 +14,8 @@ from .fitted import Fitted
 _SCORE_LABELS = {
     "posterior": "Log evidence times the weak prior",
     "evidence": "Log evidence",
-    "cv": "Cross-validated MSE",
-    "loo": "Leave-one-out MSE",
+    "cv": "Cross-validated {}",
+    "loo": "Leave-one-out {}",
 }
 
 
@@ -75,8 +76,12 @@ class SearchDisplay:
         SearchDisplay
             Already drawn.
         """
-        fitted = Fitted(estimator, target, MAPEstimator)
-        search = fitted.model.search_ and fitted.select(fitted.model.search_)
+        # The classes of a classifier share one search.
+        fitted = Fitted(
+            estimator, 0 if is_classifier(estimator) else target, MAPEstimator
+        )
+        search = fitted.model.search_
+        search = fitted.select(search) if isinstance(search, list) else search
         if search is None:
             raise ValueError(
                 "There is no search to draw, because no scale was learned. Leave b or "
@@ -129,7 +134,7 @@ class SearchDisplay:
                 row = others[pick(score[others])]
                 label = f"b = {search.b[row]:.3g}, τ² = {search.tau2[row]:.3g}"
                 self.others_ = ax.axhline(score[row], color="0.4", ls=":", label=label)
-        ylabel = _SCORE_LABELS[search.criterion]
+        ylabel = _SCORE_LABELS[search.criterion].format(search.get("loss", "MSE"))
         ax.set(xscale="log", xlabel=AXIS_LABELS[against], ylabel=ylabel)
         ax.legend(fontsize="small")
         self.ax_, self.figure_ = ax, ax.figure

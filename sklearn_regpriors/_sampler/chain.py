@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from .._compile import kernel
 from .._linalg import Array
-from .._solvers.kernels import kernel
 from .conditional import move_given_effects, sweep
 from .factor import (
     draw_effects,

@@ -11,8 +11,8 @@ The effects are in `f.column` and their residual in `f.row`. R is left out of da
 import math
 from typing import Any
 
+from .._compile import helper
 from .._linalg import Array
-from .._solvers.kernels import helper
 from .factor import copy_into, dot, set_variances, subtract, weigh
 from .inlining import inlined
 from .moves import note_visit, place_of, prior_odds, propose_swap, random_length

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from .._compile import helper
 from .._linalg import Array
-from .._solvers.kernels import ROUNDING, backward, forward, helper
+from .._solvers.kernels import ROUNDING, backward, forward
 from .inlining import inlined
 from .state import (
     LOG_DENSITY,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._solvers.kernels import helper
+from .._compile import helper
 
 
 def inlined(function: Callable[..., Any]) -> Any:

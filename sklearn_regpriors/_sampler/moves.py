@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from .._compile import helper
 from .._linalg import Array
-from .._solvers.kernels import helper, remove
+from .._solvers.kernels import remove
 from .factor import (
     copy_into,
     factorise,

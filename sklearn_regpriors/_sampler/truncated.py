@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from .._solvers.kernels import helper
+from .._compile import helper
 
 
 @helper

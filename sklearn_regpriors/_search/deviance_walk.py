@@ -17,6 +17,7 @@ _STRIDE = {"l1": 10 ** (-1 / 4), "l2": 10 ** (-1 / 2), "local": 10 ** (-1 / 4)}
 _LEVEL_STRIDE = 0.1
 # In units of log likelihood: a change that is none, and a rise that is overfitting.
 _LEVEL, _RISE = 0.05, 5.0
+_SEPARATED = 0.1  # a total loss so small that no row can speak for more confidence
 _EXACT_FIT = 1e-6  # the share of the first error that counts as none
 _MAX_POINTS = 100
 
@@ -59,6 +60,8 @@ class DevianceWalk:
     def _has_ended(self, curve: Curve, is_level: bool) -> bool:
         (ts, error, *_), grid, problem = curve, self._grid, self._problem
         best, t = curve.best(), ts[-1]
+        if error[best] < _SEPARATED * self._nat(curve):
+            return True
         if grid.kind == "local":
             return len(ts) - best > 2 or t <= grid.main[-1] * 1.01
         if t <= grid.main[-1] and (

@@ -10,15 +10,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from .._inference import GaussianPosterior
+from .._inference import GaussianPosterior, PseudoData
 from .._linalg import Array
 from .._priors import weak_prior
 
 _STEP, _MAX_STEPS = np.log(2.5), 12  # in log tau2, each way
+_MAX_STRETCH = 0.25  # a relative standard deviation
 _NEGLIGIBLE = 4.0  # a fall of the log posterior
 
 
 def over_variances(
+    pseudo: PseudoData,
     posterior_at: Callable[[float], GaussianPosterior],
     eigenvalues: Array,
     n: int,
@@ -35,8 +37,7 @@ def over_variances(
             logs.append(direction * i * _STEP)
             found = posterior_at(np.exp(logs[-1]))
             prior = weak_prior(eigenvalues, n, lam * np.exp([-logs[-1]]))[0]
-            # Squared, as the evidence of separable classes never falls.
-            scores.append(found.log_evidence + 2 * prior)
+            scores.append(found.log_evidence + prior + pseudo.log_plausibility)
             means.append(found.mean)
             if scores[-1] < max(scores) - _NEGLIGIBLE:
                 break
@@ -46,6 +47,13 @@ def over_variances(
         shares @ means,
     )
     between = (means - mean) * np.sqrt(shares)[:, None]
+    # The variance mostly stretches the mean, which a Gaussian would also turn round.
+    unit = np.where(found.std > 0, found.std, np.inf)
+    most, spread = (
+        _MAX_STRETCH * np.linalg.norm(mean / unit),
+        np.linalg.norm(between / unit),
+    )
+    between *= most / max(spread, most, 1e-300)
     covariance = found.covariance._replace(
         root=np.vstack([found.covariance.root, between])
     )

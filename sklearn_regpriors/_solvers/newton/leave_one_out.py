@@ -14,35 +14,44 @@ from .problem import Point
 _LEAST_COMPLEMENT = 1e-8  # of a row's leverage
 
 
-def left_out_losses(point: Point, index: Array, root: Array) -> Array:
-    """Return each row's weighted loss. `root` is F, with ``F'F = inv(H + l2)``."""
-    X, loss, weights, _ = point.objective
-    variances = _row_variances(X, index, root, loss.n_outputs)
-    hessians, residuals = point.hessian.matrices(), point.residual.T[..., None]
+def left_out_losses(point: Point, index: Array, root: Array, stride: int) -> Array:
+    """Return each row's weighted loss. `root` is F, with ``F'F = inv(H + l2)``.
+
+    What leaving out adds is found only for one row in `stride`, which stands for all.
+    """
+    (X, loss, weights, _), some = point.objective, slice(None, None, stride)
+    variances = _row_variances(X, index, root, loss.n_outputs, stride)
+    hessians = loss.hessian(point.terms.curvature[:, some], weights[some]).matrices()
+    residuals, counted = point.residual.T[some, :, None], weights[some] * stride
     if loss.n_outputs == 1:
         complement = 1 - variances * hessians
         change = variances * residuals / np.maximum(complement, _LEAST_COMPLEMENT)
         # A row that flat features fit by themselves says nothing about the penalty.
-        weights = weights * (complement[:, 0, 0] > _LEAST_COMPLEMENT)
+        counted = counted * (complement[:, 0, 0] > _LEAST_COMPLEMENT)
     else:
         identity = np.eye(loss.n_outputs) * (1 + _LEAST_COMPLEMENT)
         change = np.linalg.solve(identity - variances @ hessians, variances @ residuals)
-    return loss.terms(point.eta - change[..., 0].T).loss * weights
+    left_out = loss.of_rows(some).terms(point.eta[:, some] - change[..., 0].T).loss
+    losses = point.terms.loss * weights
+    losses[some] += (left_out - point.terms.loss[some]) * counted
+    return losses
 
 
-def _row_variances(X: Predictors, index: Array, root: Array, k: int) -> Array:
+def _row_variances(
+    X: Predictors, index: Array, root: Array, k: int, stride: int
+) -> Array:
     """Return the covariance of each row's k outputs, (n, k, k)."""
-    variances, q = np.empty((X.n_rows, k, k)), X.n_columns
+    q, parts = X.n_columns, []
     if k == 1:
-        for rows in X.row_slices(q):
-            variances[rows, 0, 0] = squared_norms(root @ X.block(index, rows))
-        return variances
+        blocks = (X.block(index, rows) for rows in X.row_slices(q, stride))
+        return np.concatenate([squared_norms(root @ b) for b in blocks])[:, None, None]
     covariance = np.zeros((k * q, k * q))
     covariance[np.ix_(index, index)] = root.T @ root
-    for rows in X.row_slices(k * q):
+    for rows in X.row_slices(k * q, stride):
         block = X.block(np.arange(q), rows)
+        parts.append(variances := np.empty((block.shape[1], k, k)))
         for a in range(k):
             images = covariance[a * q :, a * q : (a + 1) * q] @ block
             found = np.einsum("bji,ji->ib", images.reshape(k - a, q, -1), block)
-            variances[rows, a, a:] = variances[rows, a:, a] = found
-    return variances
+            variances[:, a, a:] = variances[:, a:, a] = found
+    return np.concatenate(parts)

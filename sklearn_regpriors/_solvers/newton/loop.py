@@ -4,6 +4,7 @@ Each step minimises the penalty plus a quadratic model of the loss. The *decreme
 the fall that the step's slope promises. It is about twice the excess over the optimum.
 """
 
+import math
 from enum import Enum
 
 import numpy as np
@@ -16,8 +17,9 @@ from .leave_one_out import left_out_losses
 from .problem import Objective, Point
 from .steps import Steps
 
-MAX_STEPS = 200  # a few dozen reach a separable fit under the weakest of priors
+_MAX_STEPS = 300  # a few dozen reach a separable fit under the weakest of priors
 _SUFFICIENT_FALL, _MAX_HALVINGS = 1e-4, 60
+_SAFE_STEP = 1e-7  # a decrement, over the objective, that needs no line search
 
 
 class End(Enum):
@@ -27,17 +29,31 @@ class End(Enum):
 
 
 class Newton:
-    """Minimises over the columns of one objective, each time from the last `point`."""
+    """Minimises over the columns of one objective, each time from the last `coef`.
+
+    All its penalties are zero in the same places as the first.
+    """
 
     def __init__(
-        self, objective: Objective, box: Box, norms: Array, coef: Array, max_iter: int
+        self,
+        objective: Objective,
+        box: Box,
+        norms: Array,
+        penalty: Penalty,
+        coef: Array,
+        max_iter: int,
     ) -> None:
         self.objective, self._box, self.coef = objective, box, coef
         self._point: Point | None = None
-        self._steps = Steps(objective, box, norms, max_iter)
-        self._max_steps = min(max_iter, MAX_STEPS)
-        self.n_iter, self._largest = 0, 0.0  # of the objective's values
+        self._steps = Steps(objective, box, norms, penalty, max_iter)
+        self._max_steps, self.n_iter = min(max_iter, _MAX_STEPS), 0
+        self._is_flat = box.free & (penalty.l1 + penalty.l2 == 0)
+        self._has_flat = count(
+            self._is_flat.reshape(objective.loss.n_outputs, -1)[:, :-1]
+        )
+        self._largest = 0.0  # of the objective's values
         self._rounding = objective.loss.rounding(objective.weights)
+        self._path: list[tuple[float, Array]] = []  # the last solutions, by log t
 
     @property
     def point(self) -> Point:
@@ -49,44 +65,78 @@ class Newton:
         self._point = None
 
     def df(self, penalty: Penalty) -> float:
-        return self._steps.df(self.point, penalty)
+        return self._steps.df(self.coef, lambda: self.point, penalty)
 
     def left_out_losses(self, penalty: Penalty) -> Array:
-        hessian = self._steps.current_hessian(self.point, speed.SMALL_DRIFT)
-        return left_out_losses(self.point, hessian.index, hessian.root(penalty.l2))
+        hessian = self._steps.current_hessian(self.point)
+        root = hessian.root(penalty.l2)
+        return left_out_losses(self.point, hessian.index, root, hessian.stride)
 
-    def minimise(self, penalty: Penalty, tol: float) -> End:
-        """Stop once the error is about ``10 tol`` posterior standard deviations."""
-        point, last = self.point, 0.0
+    def minimise(self, penalty: Penalty, tol: float, t: float) -> End:
+        """Stop within about ``tol²`` of the objective. `t` is the place on a path."""
+        place = math.log(t) if t else math.nan
+        self._extrapolate(place, penalty)
+        # Along an exact path, each Hessian serves too many steps to stint on.
+        self._steps.begin(samples_rows=not self._path or tol >= accuracy.FOLD_TOL)
+        end = self._iterate(penalty, tol**2)
+        self._path = [
+            *(x for x in self._path[-2:] if x[0] != place),
+            (place, self.coef),
+        ]
+        return end
+
+    def _extrapolate(self, place: float, penalty: Penalty) -> None:
+        """Follow the parabola through the last solutions, if they are near."""
+        if len(self._path) < 3:
+            return
+        (a, first), (b, second), (c, third) = self._path
+        if not (0 < c - place < min(speed.MAX_EXTRAPOLATION, 2 * (a - b), 2 * (b - c))):
+            return
+        slope = (third - second) / (c - b)
+        bend = (slope - (second - first) / (b - a)) / (c - a)
+        guess = third + (place - c) * (slope + (place - b) * bend)
+        signs = np.sign([first, second, third, guess]) * (penalty.l1 > 0)
+        if count(signs != signs[0]):  # the path has a kink
+            return
+        if self._box.is_bounded:
+            guess = np.clip(guess, *self._box[:2])
+        self._steps.record_jump(guess - self.coef)
+        self.coef, self._point = guess, None
+
+    def _iterate(self, penalty: Penalty, share: float) -> End:
+        point, steps = self.point, self._steps
         value = point.loss + penalty.of(point.coef)
         self._largest = max(self._largest, value)
-        share = tol**2 * min(100 / self.objective.X.n_rows, 1)
-        self._steps.begin(penalty)
         for n_iter in range(1, self._max_steps + 1):
             self.n_iter = n_iter
-            target, is_complete = self._steps.target(point, penalty)
+            target, is_complete = steps.target(point, penalty)
             decrement = point.gradient.dot(step := target - point.coef)
             decrement -= penalty.slope(point.coef, target)
-            if not decrement > accuracy.EPS * (accuracy.EPS * value + self._rounding):
+            noise = accuracy.STUCK * value + self._rounding
+            if not decrement > accuracy.EPS * noise:
+                if abs(decrement) <= noise or not steps.turn_exact():
+                    return End.CONVERGED
+                continue
+            is_done = is_complete and decrement * steps.rate(decrement) <= share * value
+            is_faint = decrement <= max(1e3 * share, 1e-20) * self._largest
+            if (is_done or is_faint) and self._recedes(point, step, decrement):
+                if is_faint:  # until then, one wild value could account for it
+                    return End.SEPARATED
+                is_done = False
+            if is_done and decrement < _SAFE_STEP * value:
+                self.coef, self._point = target, None
                 return End.CONVERGED
             start, before = point, value
             point, value, length = self._search(
                 start, target, penalty, value, decrement
             )
             self.coef, self._point = point.coef, point
-            # The next decrement is predicted from the last two.
-            rate = min(max(10 * decrement / last, 1e-6), 1) if last else 1
-            is_done = is_complete and decrement * rate <= share * value
-            if value >= before and (rate == 1 or length < 1) and self._steps.is_exact:
-                is_done |= decrement < accuracy.STUCK * value + self._rounding
-            is_faint = decrement <= max(1e3 * share, 1e-20) * self._largest
-            if (is_done or is_faint) and self._recedes(start, step, penalty, decrement):
-                if is_faint:  # until then, one wild value could account for it
-                    return End.SEPARATED
-            elif is_done:
+            is_stuck = (
+                value >= before and decrement < noise and steps.is_stalled(decrement)
+            )
+            steps.record(start, point, decrement, length, is_complete)
+            if is_stuck or (is_done and length == 1):
                 return End.CONVERGED
-            self._steps.record(start, point, decrement, length)
-            last = decrement * (length == 1 and is_complete)
         return End.STOPPED
 
     def _search(
@@ -109,15 +159,13 @@ class Newton:
             point = self.objective.at(coef, start.eta + length * (end.eta - start.eta))
         return start, value, 0.0
 
-    def _recedes(
-        self, start: Point, step: Array, penalty: Penalty, decrement: float
-    ) -> bool:
+    def _recedes(self, start: Point, step: Array, decrement: float) -> bool:
         """Tell whether the step's flat part fits rows far better, and none worse."""
+        if not self._has_flat:
+            return False
         X, loss, weights, _ = self.objective
         wall = np.where(step > 0, self._box.upper, self._box.lower)
-        flat = step * (np.isinf(wall) & (penalty.l1 + penalty.l2 == 0))
-        if not count((flat := flat.reshape(loss.n_outputs, -1))[:, :-1]):
-            return False
+        flat = (step * (np.isinf(wall) & self._is_flat)).reshape(loss.n_outputs, -1)
         harm = loss.harm(X.apply(flat)) * (weights > 0)
         gain = start.terms.loss.dot(weights * (harm < -0.1))
         return gain > 0.1 * decrement and harm.max() < -1e-2 * harm.min()

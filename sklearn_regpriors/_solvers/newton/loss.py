@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..._data import Predictors
+from ..._data import Effort, Predictors
 from ..._linalg import Array
 
 
@@ -73,9 +73,9 @@ class RowHessian:
     def times(self, change: Array) -> Array:
         return self.diagonal * change
 
-    def gram(self, X: Predictors, columns: list[Array]) -> Array:
+    def gram(self, X: Predictors, columns: list[Array], effort: Effort) -> Array:
         """Return the Hessian in the coefficients of each output's `columns`."""
-        return X.gram([(columns[0], np.sqrt(self.diagonal[0]))])
+        return X.gram([(columns[0], np.sqrt(self.diagonal[0]))], effort)
 
     def matrices(self) -> Array:
         """Return each row's block, (n, K, K)."""
@@ -93,12 +93,14 @@ class SoftmaxHessian(RowHessian):
         shares = self._curvature
         return (change - (shares * change).sum(axis=0)) * shares * self._weights
 
-    def gram(self, X: Predictors, columns: list[Array]) -> Array:
-        gram = -X.gram(list(zip(columns, self._curvature * np.sqrt(self._weights))))
+    def gram(self, X: Predictors, columns: list[Array], effort: Effort) -> Array:
+        gram = -X.gram(
+            list(zip(columns, self._curvature * np.sqrt(self._weights))), effort
+        )
         start = 0
         for index, diagonal in zip(columns, self.diagonal):  # a difference would cancel
             own = slice(start, start := start + len(index))
-            gram[own, own] = X.gram([(index, np.sqrt(diagonal))])
+            gram[own, own] = X.gram([(index, np.sqrt(diagonal))], effort)
         return gram
 
     def matrices(self) -> Array:

@@ -55,7 +55,8 @@ class NewtonSolver:
         self._null = self._coef = problem.with_levels(0 * box.free, levels * ~is_fixed)
         self._start = start
         self._method: Method | None = None
-        self._pattern = b""
+        self._pattern, self._has_l1 = b"", 0
+        self._last_ray: Ray | None = None
 
     @property
     def point(self) -> Point:
@@ -120,10 +121,13 @@ class NewtonSolver:
     def _minimise(
         self, ray: Ray, ts: Array, tol: float
     ) -> Iterator[tuple[Method, Penalty, End]]:
-        ray = Ray(*map(self._with_levels, ray))
-        method = self._method_for(ray.at(ts[0]))
+        if ray is not self._last_ray:
+            self._last_ray, self._ray = ray, Ray(*map(self._with_levels, ray))
+            self._method = self._method_for(self._ray.at(ts[0]))
+        ray, method = self._ray, self._method
+        assert method
         for t in ts:
-            end = method.minimise(penalty := ray.at(t), tol)
+            end = method.minimise(penalty := ray.at(t), tol, t)
             if end is End.STOPPED:
                 self.stopping.report_limit()
             yield method, penalty, end
@@ -137,7 +141,13 @@ class NewtonSolver:
         if self._method and pattern == self._pattern:
             return self._method
         problem, box, k = self.problem, self._box, self.problem.n_outputs
-        coef = self._method.coef if self._method else self._first_coef(penalty)
+        # A ridge's coefficients would bring every column into an L1 fit's working set.
+        if self._method and (self._has_l1 or not count(penalty.l1)):
+            self._coef = self._method.coef
+        coef, self._has_l1 = (
+            self._coef if self._method else self._first_coef(penalty),
+            count(penalty.l1),
+        )
         if k > 1:
             is_plain = (
                 (penalty.l1 == 0) & (box.upper == np.inf) & (box.lower == -np.inf)
@@ -159,7 +169,7 @@ class NewtonSolver:
             kind = Components if (l2 == l2[0]).all() else Newton
         norms = problem.with_levels(problem.norms, problem.yty**0.5) * problem.yty**0.5
         self._method = kind(
-            self._objective, box, norms, coef.ravel(), self.stopping.max_iter
+            self._objective, box, norms, penalty, coef.ravel(), self.stopping.max_iter
         )
         self._pattern = pattern
         return self._method

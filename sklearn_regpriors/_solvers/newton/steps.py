@@ -1,5 +1,7 @@
 """Choose the coefficients of a Newton step, and the method that finds it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ... import _accuracy as accuracy
@@ -22,10 +24,15 @@ def kkt_ratios(gradient: Array, penalty: Penalty, box: Box, floor: Array) -> Arr
     return compiled().kkt_ratios(gradient[None], l1, l1, _NO_PATH, floor, box[:2])[0]
 
 
-def working_set(ratios: Array, is_kept: Array) -> tuple[Array, bool]:
+def working_set(ratios: Array, is_kept: Array, n_rows: int) -> tuple[Array, bool]:
     """Return those kept and the likeliest to join, and if that has all that must."""
-    new = np.flatnonzero((ratios > speed.NEWTON_JOINING_RATIO) & ~is_kept)
-    room, is_complete = speed.max_joining(len(ratios), count(is_kept)), True
+    new = np.flatnonzero(
+        (ratios > speed.newton_joining_ratio(n_rows, len(ratios))) & ~is_kept
+    )
+    room, is_complete = (
+        speed.max_newton_joining(n_rows, len(ratios), count(is_kept)),
+        True,
+    )
     if len(new) > room:
         order = np.argpartition(ratios[new], -room)
         is_complete, new = ratios[new[order[:-room]]].max() < 0.99, new[order[-room:]]
@@ -36,54 +43,121 @@ def working_set(ratios: Array, is_kept: Array) -> tuple[Array, bool]:
 
 class Steps:
     def __init__(
-        self, objective: Objective, box: Box, norms: Array, max_iter: int
+        self,
+        objective: Objective,
+        box: Box,
+        norms: Array,
+        penalty: Penalty,
+        max_iter: int,
     ) -> None:
         X, self._k = objective.X, objective.loss.n_outputs
-        self._X, self._box, self._max_iter = X, box, max_iter
-        self._free = box.free
-        self._all, self._floor = np.flatnonzero(self._free), 1e-13 * norms + 1e-300
+        self._X, self._box, self._norms, self._max_iter = X, box, norms, max_iter
+        self._free, self._floor = box.free, 1e-13 * norms + 1e-300
+        self._all = np.flatnonzero(self._free)
+        self._is_smooth = not (box.is_bounded or count(penalty.l1))
+        self._keeps_all = speed.keeps_all_columns(X.n_rows, len(self._all))
         self._hessian: Hessian | None = None
         self._iterates = speed.newton_iterates(
-            X.n_rows, X.n_entries, self._k, len(self._all)
+            X.n_rows, X.n_entries / X.n_columns, len(self._all)
         )
         self._is_resolved = True  # by a Cholesky factor
-        self._last = self._rate = 0.0
-        self.is_exact = True  # whether the last step had a current Hessian
+        self._may_be_rough = True
 
-    def begin(self, penalty: Penalty) -> None:
-        self._is_smooth = not (self._box.is_bounded or count(penalty.l1))
-        self._last = self._rate = 0.0
-
-    def record(self, start: Point, end: Point, decrement: float, length: float) -> None:
-        self._rate = decrement / self._last if self._last else 0.0
-        self._last = decrement
-        if length < 1:
+    def begin(self, samples_rows: bool) -> None:
+        self._samples_rows = samples_rows
+        if self._hessian and self._hessian.stride > 1 and not samples_rows:
             self._hessian = None
-        elif self._hessian:
-            self._hessian.record(start, end, decrement)
+        self._last = 0.0  # the last decrement, if its step was taken in full
+        self._rate = 0.0  # the ratio of the last two decrements of this Hessian
+        self._n_served = 1
+
+    def rate(self, decrement: float) -> float:
+        """Return a cautious guess at the ratio of the next decrement to this one."""
+        if self._last:
+            return min(max(4 * decrement / self._last, 1e-6), 1)
+        return (
+            min(max(30 * self._hessian.expected_rate(decrement), 1e-4), 1)
+            if self._hessian
+            else 1
+        )
+
+    def is_stalled(self, decrement: float) -> bool:
+        """Tell whether the decrement has ceased to fall, under the best of Hessians."""
+        hessian = self._hessian
+        is_exact = not hessian or not (
+            hessian.is_rough or hessian.drift > speed.SMALL_DRIFT
+        )
+        return is_exact and decrement > 0.1 * self._last
+
+    def turn_exact(self) -> bool:
+        """Give up rough Hessians. Tell whether the last one was such, or was old."""
+        hessian, self._hessian, self._may_be_rough = self._hessian, None, False
+        return bool(hessian and (hessian.is_rough or hessian.drift))
+
+    def record_jump(self, step: Array) -> None:
+        if self._hessian:
+            self._hessian.record_jump(step)
+
+    def record(
+        self,
+        start: Point,
+        end: Point,
+        decrement: float,
+        length: float,
+        is_complete: bool,
+    ) -> None:
+        self._rate = decrement / self._last if self._last and self._n_served else 0.0
+        self._last, self._n_served = decrement * (length == 1 and is_complete), 1
+        if not (hessian := self._hessian):
+            return
+        # A slow step where the loss is all but quadratic shows a Hessian to be wrong.
+        is_near = hessian.expected_rate(decrement) < 0.05
+        if hessian.is_rough and (
+            length < 0.1 or (is_near and (length < 1 or self._rate > 0.5))
+        ):
+            self.turn_exact()
+        elif length < 1:
+            self._hessian = None
+        else:
+            hessian.record(start, end, decrement)
+
+    def _new_hessian(self, point: Point, index: Array) -> Hessian:
+        self._hessian = found = Hessian(
+            point,
+            index,
+            self._box,
+            self._max_iter,
+            self._may_be_rough,
+            self._samples_rows,
+        )
+        self._n_served = 0
+        if found.is_rough and not found.is_sound(self._norms):
+            self.turn_exact()
+            return self._new_hessian(point, index)
+        return found
 
     def target(self, point: Point, penalty: Penalty) -> tuple[Array, bool]:
         """Return the model's minimiser, and whether no column was left out of it."""
         if self._hessian and not self._hessian.serves(self._rate):
-            self._hessian, self._last = None, 0.0
+            self._hessian = None
+        if not len(self._all):
+            return point.coef, True
         if self._is_smooth:
             return self._smooth_target(point, penalty), True
+        hessian, is_complete = self._hessian, True
+        if self._keeps_all:
+            hessian = hessian or self._new_hessian(point, self._all)
+            return hessian.sparse_target(point, penalty), True
         ratios = kkt_ratios(point.gradient, penalty, self._box, self._floor)
-        is_complete, hessian = True, self._hessian
         if not hessian or count(ratios > 0.99) > count(ratios[hessian.index] > 0.99):
             is_kept = self._free & ((point.coef != 0) | (penalty.l1 == 0))
-            if speed.keeps_all_columns(self._X.n_rows, len(self._all)):
-                is_kept = self._free
-            chosen, is_complete = working_set(ratios, is_kept)
-            index = np.flatnonzero(chosen)
-            if not len(index):
+            chosen, is_complete = working_set(ratios, is_kept, self._X.n_rows)
+            if not len(index := np.flatnonzero(chosen)):
                 return point.coef, True
             if not self._suits_hessian(len(index), count(point.coef * penalty.l2)):
-                self._hessian, self.is_exact = None, True
-                tol = self._inner_tol(point, penalty)
+                self._hessian, tol = None, self._inner_tol(point, penalty)
                 return self._working(point, index, tol).target(penalty), is_complete
-            hessian = self._hessian = Hessian(point, index, self._box, self._max_iter)
-        self.is_exact = hessian.drift < speed.SMALL_DRIFT
+            hessian = self._new_hessian(point, index)
         return hessian.sparse_target(point, penalty), is_complete
 
     def _suits_hessian(self, m: int, n_with_l2: int) -> bool:
@@ -105,22 +179,17 @@ class Steps:
         return WorkingProblem(point, index, self._box, stopping)
 
     def _smooth_target(self, point: Point, penalty: Penalty) -> Array:
-        self.is_exact = True
-        if not len(self._all):
-            return point.coef
         if self._iterates:
             method = self._conjugate_gradients(point, penalty)
             target = method.target(_FORCING)
             if method.converged or not speed.affords_hessian(len(self._all)):
                 return target
             self._iterates = False
-        if self._is_resolved:
-            if not self._hessian or len(self._hessian.index) < len(self._all):
-                self._hessian = Hessian(point, self._all, self._box, self._max_iter)
-            if (found := self._hessian.smooth_target(point, penalty.l2)) is not None:
-                self.is_exact = self._hessian.drift < speed.SMALL_DRIFT
+        while self._is_resolved:
+            hessian = self._hessian or self._new_hessian(point, self._all)
+            if (found := hessian.smooth_target(point, penalty.l2)) is not None:
                 return found
-            self._hessian, self._is_resolved = None, False
+            self._is_resolved = self.turn_exact()
         return self._working(point, self._all, accuracy.EXACT_TOL).target(penalty)
 
     def _conjugate_gradients(
@@ -133,22 +202,34 @@ class Steps:
             )
         return ConjugateGradients(point, penalty.l2, self._free, most)
 
-    def current_hessian(self, point: Point, most_drift: float) -> Hessian:
-        if not self._hessian or self._hessian.drift > most_drift:
-            index = self._hessian.index if self._hessian else self._all
-            self._hessian = Hessian(point, index, self._box, self._max_iter)
-        return self._hessian
+    def current_hessian(self, point: Point) -> Hessian:
+        """Return one of all the free coefficients, from about this point."""
+        if self._hessian and self._hessian.drift < speed.SMALL_DRIFT:
+            return self._hessian
+        return self._new_hessian(point, self._all)
 
-    def df(self, point: Point, penalty: Penalty) -> float:
+    def df(self, coef: Array, point: Callable[[], Point], penalty: Penalty) -> float:
         """Return the trace of the hat matrix of the coefficients that can move."""
-        moving = self._box.moving(point.coef, penalty.l1)
-        index, n_with_l2 = np.flatnonzero(moving), count(penalty.l2[moving])
-        if not len(index) or (not n_with_l2 and not self._is_smooth):
-            return min(len(index), self._X.n_rows * self._k)
+        moving = self._box.moving(coef, penalty.l1)
+        if not (m := count(moving)) or not (
+            self._is_smooth or count(penalty.l2[moving])
+        ):
+            return min(m, self._X.n_rows * self._k)
         if self._is_smooth and self._iterates:
-            return self._conjugate_gradients(point, penalty).df()
-        if self._hessian:
-            hessian = self.current_hessian(point, accuracy.DF_DRIFT)
-            if (shrinkage := hessian.shrinkage(moving, penalty.l2)) is not None:
-                return len(index) - shrinkage
-        return self._working(point, index, accuracy.EXACT_TOL).df(penalty)
+            return self._conjugate_gradients(point(), penalty).df()
+        if hessian := self._hessian:
+            shrinkage = hessian.shrinkage(moving, penalty.l2)
+            error = hessian.expected_rate(0) ** 0.5
+            if shrinkage is None or shrinkage * error > speed.df_tolerance(
+                self._X.n_rows, m
+            ) * (m - shrinkage):
+                hessian = Hessian(point(), hessian.index, self._box, self._max_iter)
+                self._hessian, shrinkage = (
+                    hessian,
+                    hessian.shrinkage(moving, penalty.l2),
+                )
+            if shrinkage is not None:
+                return m - shrinkage
+        return self._working(point(), np.flatnonzero(moving), accuracy.EXACT_TOL).df(
+            penalty
+        )

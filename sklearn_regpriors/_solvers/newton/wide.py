@@ -16,7 +16,13 @@ class Screened:
     """Gathers the columns that an L1 fit needs, and checks the others afterwards."""
 
     def __init__(
-        self, objective: Objective, box: Box, norms: Array, coef: Array, max_iter: int
+        self,
+        objective: Objective,
+        box: Box,
+        norms: Array,
+        penalty: Penalty,
+        coef: Array,
+        max_iter: int,
     ) -> None:
         self._objective, self._box, self._norms = objective, box, norms
         self._max_iter, self._floor = max_iter, 1e-13 * norms + 1e-300
@@ -37,7 +43,7 @@ class Screened:
         assert self._newton
         return self._newton.df(penalty.on(self._index))
 
-    def minimise(self, penalty: Penalty, tol: float) -> End:
+    def minimise(self, penalty: Penalty, tol: float, t: float) -> End:
         self.n_iter, met = 0, np.inf
         while self.n_iter < self._max_iter:
             ratios = kkt_ratios(self._gradient, penalty, self._box, self._floor)
@@ -49,7 +55,7 @@ class Screened:
                 is_complete = self._gather(ratios, penalty)
             assert self._newton
             met = tol if is_complete else max(tol, accuracy.ROUGH_TOL)
-            end = self._newton.minimise(penalty.on(self._index), met)
+            end = self._newton.minimise(penalty.on(self._index), met, t)
             self.n_iter += self._newton.n_iter
             self.coef = np.zeros(len(ratios))
             self.coef[self._index] = self._newton.coef
@@ -60,7 +66,7 @@ class Screened:
 
     def _gather(self, ratios: Array, penalty: Penalty) -> bool:
         X, k = self._objective.X, self._objective.loss.n_outputs
-        chosen, is_complete = working_set(ratios, self.coef != 0)
+        chosen, is_complete = working_set(ratios, self.coef != 0, X.n_rows)
         is_used = chosen.reshape(k, -1).any(axis=0)
         is_used[-1] = True
         self._index = index = np.flatnonzero(np.tile(is_used, k))
@@ -68,6 +74,7 @@ class Screened:
             self._objective._replace(X=X.take(np.flatnonzero(is_used))),
             self._box.of(index),
             self._norms[index],
+            penalty.on(index),
             self.coef[index],
             self._max_iter,
         )
@@ -78,7 +85,13 @@ class Components:
     """A ridge on wide X is one on its n principal components, which all folds share."""
 
     def __init__(
-        self, objective: Objective, box: Box, norms: Array, coef: Array, max_iter: int
+        self,
+        objective: Objective,
+        box: Box,
+        norms: Array,
+        penalty: Penalty,
+        coef: Array,
+        max_iter: int,
     ) -> None:
         self._objective, self._max_iter, k = (
             objective,
@@ -113,9 +126,9 @@ class Components:
     def left_out_losses(self, penalty: Penalty) -> Array:
         return self._newton.left_out_losses(self.restated(penalty))
 
-    def minimise(self, penalty: Penalty, tol: float) -> End:
+    def minimise(self, penalty: Penalty, tol: float, t: float) -> End:
         small = self.restated(penalty)
-        return self._newton.minimise(small, tol)
+        return self._newton.minimise(small, tol, t)
 
     def restated(self, penalty: Penalty) -> Penalty:
         """Return the components' penalty, and compute them if its shape is new."""
@@ -131,12 +144,18 @@ class Components:
             found = reduced, Gathered.of(reduced.X), rows.x_mean
             X.derived.update(prior_sd=prior_sd, components=found)
         reduced, columns, self._centre = X.derived["components"]
+        l2 = np.tile(np.append(factor * reduced.prior_sd**-2, 0), k)
+        small = Penalty(0 * l2, l2)
         if reduced is not self._reduced:
-            self._reduced, self._newton = reduced, self._newton_on(reduced, columns)
-        small = np.tile(np.append(factor * reduced.prior_sd**-2, 0), k)
-        return Penalty(0 * small, small)
+            self._reduced, self._newton = (
+                reduced,
+                self._newton_on(reduced, columns, small),
+            )
+        return small
 
-    def _newton_on(self, reduced: Reduced, columns: Gathered) -> Newton:
+    def _newton_on(
+        self, reduced: Reduced, columns: Gathered, penalty: Penalty
+    ) -> Newton:
         free = np.ones((len(self._free), columns.n_columns), dtype=bool)
         free[:, : len(reduced.direct)] = self._free[:, reduced.direct]
         free[:, -1] = self._free[:, -1]
@@ -144,4 +163,5 @@ class Components:
         coef[:, -1] = self._levels
         box = Box.unbounded(free.size).pin(~free.ravel())
         objective = self._objective._replace(X=columns)
-        return Newton(objective, box, np.ones(free.size), coef.ravel(), self._max_iter)
+        norms = np.tile(np.sqrt(columns.squares(objective.weights)), len(free))
+        return Newton(objective, box, norms, penalty, coef.ravel(), self._max_iter)
