@@ -29,6 +29,7 @@ from .._priors import ElasticPrior, SpikeAndSlabPrior
 from .._sampler import Settings
 from .._search import (
     EXACT,
+    LARGE_ETA,
     SAMPLED,
     Search,
     gaussian_model,
@@ -85,13 +86,13 @@ class PseudoDataErrorBars:
             failures=set()
         )  # only the last sweep's count
 
-    def of(self, prior: ElasticPrior, scales: dict[str, Any]) -> TargetPosterior:
+    def of(self, prior: ElasticPrior, fit: Fit) -> TargetPosterior:
         found: TargetPosterior
         if _is_as_stated(prior, self._search):
-            found = self._at(prior.filled(**scales))
+            found = self._at(prior.filled(**fit.scales))
             found = found if prior.given else replace(found, conflict="")
         elif prior.is_gaussian:
-            found = replace(self._averaged(prior, scales["tau2"]), conflict="")
+            found = replace(self._averaged(prior, fit.scales["tau2"]), conflict="")
             model = self._model(prior)
             found = _debiased(
                 model, [replace(found, log_evidence=np.nan)], _size(prior), None
@@ -116,7 +117,12 @@ class PseudoDataErrorBars:
         return replace(found, log_evidence=self._pseudo.log_evidence)
 
     def _averaged(self, prior: ElasticPrior, tau2: Any) -> GaussianPosterior:
-        at_mode, model = self._at(prior.filled(tau2=tau2)), self._model(prior)
+        at_mode = self._at(prior.filled(tau2=tau2))
+        if (
+            excess := self._pseudo.typical_size / LARGE_ETA
+        ) > 1 and self._pseudo.depends_on_the_prior:
+            at_mode = self._at(prior.filled(tau2=(tau2 := tau2 / excess**2)))
+        model = self._model(prior)
         if not self._pseudo.depends_on_the_prior:
             fit = model.fit(self._sigma2, tau2=tau2)[0]
             return _averaged(model, 0, fit, at_mode)

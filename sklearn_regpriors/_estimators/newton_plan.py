@@ -146,7 +146,7 @@ class NewtonPlan(MAPPlan):
             bars = PseudoDataErrorBars(
                 pseudo, fit.sigma2, self.search, self.stopping, seed
             )
-            found = bars.of(prior, fit.scales)
+            found = bars.of(prior, fit)
             posterior = pseudo.finished(
                 self._in_our_terms(found, fit, pseudo), prior, seed
             )

@@ -24,7 +24,7 @@ from .quadrature import Marginals, Sites, contrasts, laplace_sites, propagated, 
 from .skew import Linear, corrected_draws
 
 _SHARP = 0.2  # a variance of η, within which a loss is all but quadratic
-_LARGE, _TAILS = 5.0, 3.0  # the scale and the degrees of freedom of a half-t prior
+_SURE_ETA = 8.0
 
 
 class PseudoData(ABC):
@@ -33,9 +33,8 @@ class PseudoData(ABC):
     problem: LeastSquares
     mean_weight: float  # of the user's rows
     depends_on_the_prior = False  # as it does where the rows' η are still uncertain
-    # The evidence of separable classes rises for ever with the prior's width. This is a
-    # weak prior against that, on the size of a typical row's η.
-    log_plausibility = 0.0
+    typical_size = 0.0  # of a row's η, about that of the median row
+    n_outputs = 1
     log_evidence = np.nan  # of the true likelihood, as the last update found it
 
     @abstractmethod
@@ -69,6 +68,9 @@ def pseudo_data(
     rows: Observations, coef: Array, intercept: Any, sigma2: float
 ) -> PseudoData:
     eta = rows.data.linear_predictor(coef.reshape(rows.n_outputs, -1), intercept).T
+    # Beside a boundary that separates the classes, few rows would have any curvature.
+    if rows.objective.loss.is_of_classes:
+        eta = eta / max(np.median(abs(eta)) / _SURE_ETA, 1)
     kind = _OneOutput if rows.n_outputs == 1 else _Classes
     return kind(rows, np.ascontiguousarray(eta), sigma2)
 
@@ -87,7 +89,7 @@ class _InMemory(PseudoData):
     def __init__(self, rows: Observations, eta: Array, sigma2: float) -> None:
         self._rows, self._sigma2 = rows, sigma2
         self._loss, self._weights = rows.objective.loss, rows.objective.weights / sigma2
-        self.mean_weight = rows.weight / rows.n_rows
+        self.mean_weight, self.n_outputs = rows.weight / rows.n_rows, rows.n_outputs
         self._sites = laplace_sites(self._loss, self._weights, eta)
         self.problem = self._problem()
 
@@ -102,9 +104,7 @@ class _InMemory(PseudoData):
         self.depends_on_the_prior = spread.sum() > _SHARP * old.precision[:, 0, 0].sum()
         gaps = marginals.mean - np.median(marginals.mean, axis=0)
         size = np.median(gaps[..., 0] ** 2 + marginals.covariance.diagonal(0, 1, 2))
-        self.log_plausibility = (
-            -(_TAILS + gaps.shape[1]) / 2 * np.log1p(size / _LARGE**2)
-        )
+        self.typical_size = np.sqrt(size)
         self.log_evidence = posterior.log_evidence + log_mass + self._log_width()
         self._sites = Sites(*(a + damping * (b - a) for a, b in zip(old, new)))
         self.problem = self._problem()

@@ -40,7 +40,7 @@ def _exp(exponent: Array) -> Array:
 class TweedieLoss(Loss):
     """Half the unit deviance, ``∫ (t - y) / t^power dt`` from y to μ."""
 
-    score_factor = 2.0
+    score_factor, is_of_classes = 2.0, False
 
     def __init__(self, y: Array, power: float) -> None:
         self._y, self._power = y, power

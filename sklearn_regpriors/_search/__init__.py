@@ -4,5 +4,5 @@ from .evidence import maximise_evidence
 from .grid import grid_along
 from .learn import learn
 from .pseudo_data import EXACT, SAMPLED, by_evidence, gaussian_model, settle
-from .scale_average import over_variances
+from .scale_average import LARGE_ETA, over_variances
 from .search import BY_EVIDENCE, Search, Tracker, silent

@@ -16,7 +16,14 @@ from .._priors import weak_prior
 
 _STEP, _MAX_STEPS = np.log(2.5), 12  # in log tau2, each way
 _MAX_STRETCH = 0.25  # a relative standard deviation
+LARGE_ETA, _TAILS = 5.0, 3.0  # the scale and the degrees of freedom of a half-t prior
 _NEGLIGIBLE = 4.0  # a fall of the log posterior
+
+
+def _log_plausibility(pseudo: PseudoData) -> float:
+    """Return a prior on η's size, as separable classes' evidence never falls."""
+    n_levels = max(pseudo.n_outputs - 1, 1)  # flat ones, which each add to that rise
+    return -(_TAILS + n_levels) / 2 * np.log1p((pseudo.typical_size / LARGE_ETA) ** 2)
 
 
 def over_variances(
@@ -29,7 +36,9 @@ def over_variances(
     """Return the posterior at the mean prior sd, with the mixture's mean and spread.
 
     `posterior_at` takes a multiple of the variance whose penalty is `lam`. The
-    `eigenvalues` of n observations set the weak prior. The last call is at the result.
+    `eigenvalues` of n observations set the weak prior. It is squared, which gives the
+    reference prior, since classes say too little to outweigh a vaguer one.
+    The last call is at the result.
     """
     logs, scores, means = [], [], []
     for direction in -1, 1:
@@ -37,7 +46,7 @@ def over_variances(
             logs.append(direction * i * _STEP)
             found = posterior_at(np.exp(logs[-1]))
             prior = weak_prior(eigenvalues, n, lam * np.exp([-logs[-1]]))[0]
-            scores.append(found.log_evidence + prior + pseudo.log_plausibility)
+            scores.append(found.log_evidence + 2 * prior + _log_plausibility(pseudo))
             means.append(found.mean)
             if scores[-1] < max(scores) - _NEGLIGIBLE:
                 break

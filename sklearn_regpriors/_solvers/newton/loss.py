@@ -33,6 +33,7 @@ class Loss(ABC):
     """Minus the log likelihood of some y, times the dispersion."""
 
     n_outputs = 1
+    is_of_classes: ClassVar[bool] = True
     score_factor: ClassVar[float] = 1.0  # from a mean loss to the usual held-out score
 
     @abstractmethod
