@@ -9,7 +9,7 @@ from sklearn.utils import Bunch
 
 from ._accuracy import FOLD_TOL
 from ._data import AnyProblem, Fold, Folds, LeastSquares
-from ._inference import GaussianPosterior, gaussian_posterior
+from ._inference import GaussianPosterior, gaussian_posterior, propagate
 from ._likelihoods import AnySolver, Likelihood
 from ._linalg import Array, count
 from ._priors import PENALTY_NAMES, ElasticPrior, scale_to_penalty
@@ -159,8 +159,13 @@ class Model(Generic[AnyProblem, AnySolver]):
             last = self._spectrum = Spectrum(self.problem, prior_sd)
         return last
 
-    def posterior(self: "GaussianModel", fit: Fit) -> GaussianPosterior:
-        """Return the only target's posterior, at the scales of its fit."""
+    def posterior(
+        self: "GaussianModel", fit: Fit, log_evidence: float | None = None
+    ) -> GaussianPosterior:
+        """Return the only target's posterior, at the scales of its fit.
+
+        If its `log_evidence` is known, only that is wanted, and no covariance is found.
+        """
         return gaussian_posterior(
             self.original,
             self.solver,
@@ -170,7 +175,16 @@ class Model(Generic[AnyProblem, AnySolver]):
             bool(self.prior.given),
             fit.coordinates,
             fit.df,
+            log_evidence,
         )
+
+    def log_evidence(self: "GaussianModel", fit: Fit) -> float:
+        """Return the only target's. It is stationary in the sites, so few sweeps do."""
+        prior = self.prior.filled(**fit.scales)
+        penalty = prior.penalty(fit.sigma2)
+        return propagate(
+            self.problem, penalty, self.solver.box, fit.sigma2, tol=3e-2
+        ).log_evidence
 
 
 GaussianModel = Model[LeastSquares, Solver]

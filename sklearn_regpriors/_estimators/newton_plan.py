@@ -22,8 +22,9 @@ from .._priors import ElasticPrior
 from .._search import BY_EVIDENCE, by_evidence, gaussian_model, learn
 from .._solvers import Observations
 from .attributes import describe_groups
-from .error_bars import PseudoDataErrorBars
 from .map_plan import MAPPlan
+from .newton_by_passes import NewtonByPasses
+from .newton_error_bars import PseudoDataErrorBars
 from .passes import Passes
 
 
@@ -61,7 +62,7 @@ class NewtonPlan(MAPPlan):
             )
             results.append(self._fit_model(model))
         is_whole = bool((data.y % 1 == 0).all()) if self._counts() else False
-        return self._attributes(results, is_whole)
+        return self._attributes(results, is_whole, self.likelihood.score_name)
 
     def fit_partitions(self, partitions: Partitions, last_coef: Any) -> dict[str, Any]:
         self._turn_to_folds()
@@ -73,10 +74,10 @@ class NewtonPlan(MAPPlan):
             )
             self.check_size(passes.problem.n_rows)
             prior = self._prior_of(i, passes.problem.x_std)
-            fit = passes.fit(prior, self.search, self.stopping, n_folds)
+            fit = NewtonByPasses(passes, prior, self.search, self.stopping).fit(n_folds)
             results.append(self._described(prior, fit, partial(passes.at, fit.sigma2)))
             is_whole &= passes.is_whole
-        return self._attributes(results, is_whole)
+        return self._attributes(results, is_whole, "MSE of the pseudo-data")
 
     def count_stream_folds(self) -> int:
         return (
@@ -143,10 +144,8 @@ class NewtonPlan(MAPPlan):
             )
         if self.keeps_posterior:
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-            bars = PseudoDataErrorBars(
-                pseudo, fit.sigma2, self.search, self.stopping, seed
-            )
-            found = bars.of(prior, fit)
+            bars = PseudoDataErrorBars(pseudo, fit, self.search, self.stopping)
+            found = bars.of(prior, seed)
             posterior = pseudo.finished(
                 self._in_our_terms(found, fit, pseudo), prior, seed
             )
@@ -170,14 +169,14 @@ class NewtonPlan(MAPPlan):
         return replace(posterior, **changes)
 
     def _attributes(
-        self, results: list[tuple[Fit, Any, Any]], is_whole: bool
+        self, results: list[tuple[Fit, Any, Any]], is_whole: bool, score_name: str
     ) -> dict[str, Any]:
         fits, groups, found = (
             [x for x in part if x is not None] for part in zip(*results)
         )
         for fit in fits:
             if fit.search:
-                fit.search.loss = self.likelihood.score_name
+                fit.search.loss = score_name
         attributes = self.attributes(fits, groups, found)
         if isinstance(self.likelihood, TweedieFamily):
             attributes["_family"] = {

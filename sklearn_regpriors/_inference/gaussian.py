@@ -68,6 +68,8 @@ class GaussianPosterior(TargetPosterior):
         if self.dof < np.inf:
             deviations *= np.sqrt(self.dof / rng.chisquare(self.dof, (n, 1)))
         gaussian, (_, prior_sd, span) = self.mean + deviations, self.covariance
+        if not self.has_site.any():
+            return gaussian
         draws = self._to_marginals(gaussian)
         # Wide data fixes X w tightly, and moving each coefficient by itself would
         # spoil that. So the moves' part in the row space is undone, bounds allowing.
@@ -111,6 +113,7 @@ def gaussian_posterior(
     is_stated: bool,
     mode: Array,
     df: float,
+    log_evidence: float | None,
 ) -> GaussianPosterior:
     """Return the posterior under a prior with all scales given, and the MAP `mode`.
 
@@ -124,7 +127,10 @@ def gaussian_posterior(
             "row to learn sigma2 from. Give them a finite scale, give sigma2, or set "
             "compute_posterior=False."
         )
-    result = propagate(problem, penalty, box, sigma2, mode=mode)
+    if log_evidence is None:
+        result = propagate(problem, penalty, box, sigma2, mode=mode)
+    else:
+        result = Approximation.at_a_point(mode, log_evidence)
     if not result.converged:
         solver.stopping.failures.add(NOT_CONVERGED)
     covariance = result.covariance

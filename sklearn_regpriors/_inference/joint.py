@@ -9,7 +9,7 @@ import numpy as np
 from .._linalg import Array
 from .base import DrawnPosterior, TargetPosterior
 
-_MAX_ENTRIES, _LEAST_DRAWS, _MOST_DRAWS = 4e7, 400, 4000
+_MAX_ENTRIES, _LEAST_DRAWS, _MOST_DRAWS = 1e7, 400, 4000
 
 
 @dataclass(eq=False)

@@ -49,6 +49,20 @@ def maximise_evidence(
     )
 
 
+def log_evidence_at(
+    spectrum: Spectrum, target: int, tau2: float, sigma2: float
+) -> float | None:
+    """Return it for one target, or None if the spectrum leaves out repeated rows."""
+    lam = np.array([sigma2 / tau2])
+    evidence = _Evidence(spectrum.accurate_for(lam), None, is_fixed=False)
+    if evidence.n + spectrum.n_flat < spectrum.problem.n_contrasts:
+        return None
+    shrinkage, penalised_rss, *_ = evidence._terms(lam, np.array([target]))
+    return evidence._log_evidence(
+        -np.log(shrinkage).sum(), penalised_rss, np.array(sigma2)
+    )[0]
+
+
 def stationary_noise(spectrum: Spectrum, lam: Array) -> Array:
     """Return ``RSS / (n - df)``, the best sigma2 at ``tau2 = sigma2 / lam``."""
     evidence = _Evidence(spectrum, None, is_fixed=False)

@@ -26,6 +26,7 @@ class Sweeps(NamedTuple):
 
 
 EXACT = Sweeps(200, 3e-3, 1 - 1e-6)
+ROUGH = EXACT._replace(tol=2e-2)  # enough for the evidence, which is stationary
 # Sampled variances are noisy, and the spike and slab is not log-concave.
 SAMPLED = Sweeps(6, 0.25, 0.8)
 _MAX_WIDENING = 4.0  # of a variance

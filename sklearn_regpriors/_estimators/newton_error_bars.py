@@ -1,0 +1,91 @@
+"""The error bars of Gaussian noise, given to pseudo-data once those suit them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._inference import NOT_CONVERGED, GaussianPosterior, PseudoData, TargetPosterior
+from .._model import Fit, Model
+from .._priors import ElasticPrior
+from .._search import (
+    EXACT,
+    LARGE_ETA,
+    ROUGH,
+    SAMPLED,
+    Search,
+    Sweeps,
+    gaussian_model,
+    over_variances,
+    settle,
+    silent,
+)
+from .._solvers import Stopping
+from .error_bars import SpikeAndSlab, averaged, debiased, is_as_stated, sizes_of
+
+
+class PseudoDataErrorBars:
+    def __init__(
+        self, pseudo: PseudoData, fit: Fit, search: Search, stopping: Stopping
+    ) -> None:
+        self._pseudo, self._fit, self._search = pseudo, fit, search
+        # Only the last sweep's failures count, so the sweeps have a log of their own.
+        self._failures = stopping.failures
+        self._stopping = stopping._replace(failures=set())
+
+    def of(self, prior: ElasticPrior, seed: int) -> TargetPosterior:
+        found: TargetPosterior
+        if is_as_stated(prior, self._search):
+            found = self._at(prior.filled(**self._fit.scales), EXACT)
+            found = found if prior.given else replace(found, conflict="")
+        elif prior.is_gaussian:
+            found = replace(self._averaged(prior), conflict="", log_evidence=np.nan)
+            found = debiased(self._model(prior), [found], sizes_of(prior), None)[0]
+        else:
+            found = self._sampled(prior, seed)
+        self._failures.update(self._stopping.failures)
+        return found
+
+    def _model(self, prior: ElasticPrior) -> Model:
+        return gaussian_model(self._pseudo, prior, self._fit.sigma2, self._stopping)
+
+    def _at(self, prior: ElasticPrior, sweeps: Sweeps) -> GaussianPosterior:
+        def posterior_of() -> GaussianPosterior:
+            self._stopping.failures.clear()
+            model = self._model(prior)
+            return model.posterior(model.fit(self._fit.sigma2)[0])
+
+        found, converged = settle(self._pseudo, posterior_of, sweeps, self._search)
+        if not converged:
+            self._stopping.failures.add(NOT_CONVERGED)
+        return replace(found, log_evidence=self._pseudo.log_evidence)
+
+    def _averaged(self, prior: ElasticPrior) -> GaussianPosterior:
+        pseudo, sigma2, tau2 = self._pseudo, self._fit.sigma2, self._fit.scales["tau2"]
+
+        def at(factor: float, sweeps: Sweeps = ROUGH) -> GaussianPosterior:
+            return self._at(prior.filled(tau2=tau2 * factor), sweeps)
+
+        at_mode = at(1)
+        if not pseudo.depends_on_the_prior:
+            model = self._model(prior)
+            return averaged(model, 0, model.fit(sigma2, tau2=tau2)[0], at_mode)
+        if pseudo.typical_size > LARGE_ETA:  # as a MAP of separable classes may be
+            tau2 = tau2 * (LARGE_ETA / pseudo.typical_size) ** 2
+            at_mode = at(1)
+        model = self._model(prior)
+        values = model.spectrum(prior.filled(tau2=tau2).penalty(1).l2).eigenvalues
+        if not len(values):
+            return at_mode
+        return over_variances(pseudo, at, values, model.problem.n_contrasts, sigma2)
+
+    def _sampled(self, prior: ElasticPrior, seed: int) -> TargetPosterior:
+        quiet = self._search._replace(track=silent)
+        samplers: list[SpikeAndSlab] = []  # the last one
+
+        def posterior_of() -> TargetPosterior:
+            self._stopping.failures.clear()
+            samplers[:] = [SpikeAndSlab(self._model(prior), quiet, seed)]
+            return samplers[0].posteriors()[0]
+
+        found = settle(self._pseudo, posterior_of, SAMPLED, self._search)[0]
+        return samplers[0].debiased([found])[0]
