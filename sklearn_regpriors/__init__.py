@@ -10,7 +10,7 @@ from ._estimators.classifiers import (
 )
 from ._estimators.conversions import from_glmnet, from_penalties, from_sklearn
 from ._estimators.incremental import IncrementalMAPRegressor
-from ._estimators.likelihoods import Tweedie
+from ._estimators.likelihoods import Quantile, StudentT, Tweedie
 from ._estimators.path import map_path
 from ._estimators.regressors import MAPLasso, MAPRidge, SoftThresholdElasticNet
 from ._estimators.spike_and_slab import SpikeAndSlabRegressor
@@ -30,9 +30,11 @@ __all__ = [
     "MAPRidge",
     "PathDisplay",
     "Posterior",
+    "Quantile",
     "SearchDisplay",
     "SoftThresholdElasticNet",
     "SpikeAndSlabRegressor",
+    "StudentT",
     "Summary",
     "Tweedie",
     "from_glmnet",

@@ -76,6 +76,9 @@ def residuals(fitted, X, y):
         if eta.shape[1] == 1:
             return is_own[:, 1:] - special.expit(eta)
         return is_own - special.softmax(eta, axis=1)
+    if hasattr(fitted, "dof_"):
+        r = y[:, None] - eta
+        return (fitted.dof_ + 1) * r / (fitted.dof_ * fitted.sigma2_ + r * r)
     names = {"poisson": 1, "gamma": 2}
     power = getattr(fitted.likelihood, "power", None) or names[fitted.likelihood]
     return (y[:, None] - np.exp(eta)) * np.exp((1 - power) * eta) / fitted.sigma2_

@@ -21,7 +21,13 @@ from sklearn.utils.estimator_checks import (
 )
 
 import sklearn_regpriors
-from sklearn_regpriors import IncrementalMAPRegressor, SpikeAndSlabRegressor, Tweedie
+from sklearn_regpriors import (
+    IncrementalMAPRegressor,
+    Quantile,
+    SpikeAndSlabRegressor,
+    StudentT,
+    Tweedie,
+)
 
 from .glm import CLASSIFIERS, given
 from .helpers import (
@@ -50,6 +56,14 @@ CHECKED = [
     *(
         with_scale(cls, 1.0, sigma2=1.0, likelihood=x)
         for cls, x in zip(CLASSES, [Tweedie(), "poisson", "gamma"])
+    ),
+    *(
+        cls(likelihood=x)
+        for cls, x in zip(CLASSES, ["student_t", "laplace", Quantile(0.6)])
+    ),
+    *(
+        with_scale(cls, 1.0, sigma2=1.0, likelihood=x)
+        for cls, x in zip(CLASSES, ["laplace", StudentT(4), "student_t"])
     ),
     SpikeAndSlabRegressor(),
     SpikeAndSlabRegressor(1, slab_tau2=1.0, tau2=0, sigma2=1.0),

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
 
 from sklearn_regpriors import (
     MAPLasso,
@@ -16,6 +18,7 @@ from sklearn_regpriors import (
     Tweedie,
 )
 
+from . import datasets
 from .glm import assert_stationary, each_classifier, given, make_amounts, make_classes
 from .helpers import assert_close, each_class, make_weights
 
@@ -135,3 +138,15 @@ def test_separation_under_a_flat_prior_is_refused(is_complete):
 def test_three_classes_are_refused():
     with pytest.raises(ValueError, match="only two classes"):
         MAPLogisticRidge().fit(*lazy(*make_classes(k=3)))
+
+
+@each_classifier
+@pytest.mark.parametrize("name", ["musk", "sonar"])
+def test_separable_rows_learn_a_scale_that_predicts(cls, name):
+    data = datasets.load(name)
+    X, X_new, y, y_new = train_test_split(data["X"], data["y"], random_state=0)
+    found, expected = (
+        log_loss(y_new, cls(standardize=True).fit(*rows).predict_proba(X_new))
+        for rows in (lazy(X, y, rows=100), (X, y))
+    )
+    assert found < 1.15 * expected

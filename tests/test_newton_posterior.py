@@ -238,3 +238,42 @@ def test_separable_classes_with_a_learned_scale_leave_clear_cases_clear(cls):
     clear = fitted.predict_proba([[3, -1, 0], [-3, 1, 0]], quantiles=[0.05])
     assert clear[0, 1] > 0.95
     assert clear[1, 0] > 0.95
+
+
+def test_a_flat_feature_among_three_classes_has_a_posterior_near_its_map():
+    X, y = make_classes(200, k=3)
+    fitted = MAPLogisticRidge(relative_scale=[np.inf] + [1] * 5, compute_posterior=True)
+    posterior = fitted.fit(X, y).posterior_
+    assert np.all(abs(posterior.mean - fitted.coef_) < 1.5 * posterior.std)
+    assert posterior.std.max() < 0.5
+
+
+def test_a_separating_feature_is_surely_positive_under_a_learned_ridge():
+    table = MAPLogisticRidge(compute_posterior=True).fit(*quasi_separated()).summary()
+    assert table.to_frame().p_positive["x2"] > 0.98
+
+
+def test_a_class_without_weight_has_no_posterior():
+    X, y = make_classes(k=3)
+    with pytest.raises(ValueError, match="a class has no row with weight"):
+        MAPLogisticRidge(compute_posterior=True).fit(X, y, sample_weight=y != 1)
+
+
+@each_class
+@pytest.mark.parametrize("power", [1, 1.5, 2])
+@pytest.mark.parametrize("value", [3.0, 3.3])
+def test_a_constant_y_has_no_spread(cls, power, value):
+    X, y = make_amounts(1)
+    fitted = cls(likelihood=Tweedie(power), compute_posterior=True).fit(
+        X, 0 * y + value
+    )
+    assert_allclose(fitted.predict(X[:3], quantiles=[0.05, 0.95]), value, rtol=1e-4)
+
+
+@pytest.mark.parametrize("size", [1e4, 1e7])
+def test_one_huge_count_leaves_the_posterior_wide(size):
+    X, y = make_amounts(1, 900)
+    y[0] = size
+    fitted = MAPRidge(likelihood="poisson", compute_posterior=True).fit(X, y)
+    assert fitted.posterior_.intercept_std > 0.3
+    assert fitted.predict(X[1:9], quantiles=[0.5]).max() < size

@@ -172,3 +172,17 @@ def test_groups_learn_their_own_variances(kind):
     signal, noise = fitted.feature_groups_.tau2
     assert signal > 10 * noise
     assert list(fitted.feature_groups_.size) == [3, 30]
+
+
+@each_classifier
+@pytest.mark.parametrize("criterion", ["auto", "evidence"])
+def test_a_table_of_counts_learns_as_its_cases_do(cls, criterion):
+    X, y = np.array([[0.0], [0], [1], [1]]), [0, 1, 0, 1]
+    fitted = cls(criterion=criterion).fit(X, y, sample_weight=[900, 100, 500, 500])
+    assert_allclose(fitted.predict_proba([[0], [1]])[:, 1], [0.1, 0.5], atol=0.02)
+
+
+def test_one_huge_count_does_not_make_the_prior_wide():
+    X, y = make_amounts(1, 900)
+    y[0] = 1e4
+    assert abs(MAPRidge(likelihood="poisson").fit(X, y).coef_).max() < 0.7

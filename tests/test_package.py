@@ -45,6 +45,8 @@ PUBLIC = {
     "SearchDisplay",
     "SoftThresholdElasticNet",
     "SpikeAndSlabRegressor",
+    "Quantile",
+    "StudentT",
     "Tweedie",
     "from_glmnet",
     "from_penalties",

@@ -138,7 +138,7 @@ def _leave_each_out(
 
 
 def count_repeats(splits: Sequence[Split]) -> float:
-    if not splits:
+    if not splits or splits[0].shares is not None:
         return 1
     times = np.bincount(np.concatenate([split.test for split in splits]))
     return times.sum() / np.count_nonzero(times)

@@ -71,11 +71,14 @@ class Data(NamedTuple):
 
     def distinct_rows(self) -> Array:
         """Return a random hash for each of the rows of X that differ."""
+        return np.unique(self.row_hashes())
+
+    def row_hashes(self) -> Array:
         probe = probe_vector(self.X.shape[1])
         hashes = [
             np.multiply(part.X, probe, order="C").sum(1) for part in self.chunks()
         ]
-        return np.unique(np.concatenate(hashes))
+        return np.concatenate(hashes)
 
     def check_magnitude(self, x_square: float, y_square: float) -> None:
         """Name the cause where the largest mean squares are out of range."""

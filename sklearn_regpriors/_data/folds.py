@@ -19,6 +19,7 @@ class Split(NamedTuple):
 
     train: Array | None
     test: Array
+    shares: Array | None = None  # of each row's weight, held out, where all are in both
 
     def training_rows(self, n_rows: int) -> Array:
         if self.train is not None:

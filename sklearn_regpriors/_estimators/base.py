@@ -213,7 +213,14 @@ class LinearModel(AutoRequest, CallbackSupportMixin, BaseEstimator):
             and labels != [*range(len(labels))]
         ):
             attributes["_labels"] = labels  # scikit-learn keeps only strings
-        for stale in ("posterior_", "feature_groups_", "_labels", "_offset", "_family"):
+        for stale in (
+            "posterior_",
+            "feature_groups_",
+            "_labels",
+            "_offset",
+            "_family",
+            "dof_",
+        ):
             self.__dict__.pop(stale, None)
         self.__dict__.update(attributes)
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._accuracy import with_float_rules
 from .._priors import scale_to_penalty
 from .classifiers import MAPLogisticElasticNet, MAPLogisticLasso, MAPLogisticRidge
-from .likelihoods import Tweedie, is_gaussian, power_of
+from .likelihoods import Quantile, Tweedie, is_gaussian, power_of
 from .map_estimator import MAPEstimator
 from .map_regressor import MAPRegressor
 from .regressors import MAPLasso, MAPRidge, SoftThresholdElasticNet
@@ -81,7 +81,8 @@ def from_sklearn(
     model : estimator
         A `LinearRegression`, `Ridge`, `Lasso`, `LassoLars`, `ElasticNet` or
         `LogisticRegression`, or a fitted cross-validating version of one; or a
-        `PoissonRegressor`, `GammaRegressor` or `TweedieRegressor` with a log link.
+        `PoissonRegressor`, `GammaRegressor` or `TweedieRegressor` with a log link;
+        or a `QuantileRegressor`.
     n_samples : float, default=None
         The number of training rows, or the sum of their weights, by which scikit-learn
         divides the loss. A `LogisticRegression` does not need it.
@@ -102,12 +103,19 @@ def from_sklearn(
     """
     if isinstance(model, lm.LogisticRegression):
         return _from_logistic(model)
+    if isinstance(model, lm.QuantileRegressor):
+        _check_positive("n_samples", n_samples)
+        _check_positive("sigma2", sigma2)
+        lambda1 = 8 * np.sqrt(sigma2 / 2) * n_samples * model.alpha
+        return from_penalties(lambda1, sigma2=sigma2).set_params(
+            likelihood=Quantile(model.quantile), fit_intercept=model.fit_intercept
+        )
     known = isinstance(model, (lm.LinearRegression, *_RIDGES, *_L1_MODELS, *_TWEEDIES))
     if not known or isinstance(model, lm.MultiTaskElasticNet):
         raise TypeError(
             "model must be a LinearRegression, Ridge, Lasso, LassoLars, ElasticNet or "
-            "LogisticRegression, a fitted CV version of one, or a Poisson, Gamma or "
-            f"Tweedie regressor; got {type(model).__name__}."
+            "LogisticRegression, a fitted CV version of one, or a Quantile, Poisson, "
+            f"Gamma or Tweedie regressor; got {type(model).__name__}."
         )
     _check_positive("n_samples", n_samples)
     if isinstance(model, _SEARCHES):

@@ -21,10 +21,12 @@ _PARTS = {
         default), or a function of the column name.""",
     "sigma2": """sigma2 : "auto" or float, default="auto"
         The noise variance of a row of weight 1, or an array with one for each target.
-        For counts and amounts it is the dispersion: 1 is the pure Poisson model.""",
-    "likelihood": """likelihood : str or Tweedie, default="gaussian"
-        One of "gaussian", or with a log link "poisson", "gamma" or a `Tweedie`.
-        Their deviance then takes the place of the RSS.""",
+        For counts and amounts it is the dispersion: 1 is the pure Poisson model.
+        For Student's t it is the squared scale.""",
+    "likelihood": """likelihood : str, Quantile, StudentT or Tweedie, default="gaussian"
+        "gaussian"; against outliers, "student_t" or a `StudentT`; for the median,
+        "laplace", and for another quantile, a `Quantile`; for counts and amounts,
+        "poisson", "gamma" or a `Tweedie`. Its loss takes the place of the RSS.""",
     "class_weight": """class_weight : dict, "balanced" or None, default=None
         Multiplies the weights of each class's rows, as in scikit-learn. The
         probabilities are then those of the reweighted classes.""",
@@ -53,9 +55,9 @@ _PARTS = {
     criterion : {"auto", "posterior", "evidence", "cv", "loo"}, default="auto"
         How scales are learned. "auto" is cross-validation for an L1 prior, for large
         data, and where `cv`, `bounds`, `one_se` or `groups` is given. Otherwise it is
-        "posterior" for Gaussian noise or `feature_groups`, and else "loo". "posterior"
-        is the evidence times a weak prior. It and "loo", leave-one-out, are for a ridge
-        without bounds. Both are exact for Gaussian noise, and else approximate.
+        "posterior" for Gaussian noise or `feature_groups`, "loo" for classes, and else
+        "cv". "posterior" is the evidence times a weak prior. It and "loo",
+        leave-one-out, are for a ridge without bounds, and exact for Gaussian noise.
     cv : int, splitter, iterable or None, default=None
         The folds, as in scikit-learn. None is five folds, each of three contiguous
         blocks of rows, or of each class's rows.
@@ -88,7 +90,9 @@ _PARTS = {
     intercept_ : float or ndarray of shape (n_targets,)
         The intercept, or 0.
     sigma2_ : float or ndarray of shape (n_targets,)
-        The noise variance, or the dispersion.""",
+        The noise variance, or the dispersion.
+    dof_ : float or ndarray of shape (n_targets,)
+        Only for Student's t noise: its degrees of freedom.""",
     "attributes": """b_, tau2_ : float, or ndarray shaped like `coef_`
         The scales, before `relative_scale` and `standardize`. Passing them back gives
         the same fit. The one that the prior lacks is `inf`.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.per_feature import Layout, is_integer, require
-from .._likelihoods import Likelihood
+from .._likelihoods import Likelihood, Robust
 from .._limits import MAX_DENSE_ORDER, MAX_SPARSE_ORDER
 from .._priors import ElasticPrior
 from .._search import BY_EVIDENCE, Search, Tracker
@@ -15,6 +15,7 @@ from .._solvers import Stopping
 from .base import LinearModel
 from .map_plan import MAPPlan
 from .newton_plan import NewtonPlan
+from .robust_plan import RobustPlan
 
 _CRITERIA = ("auto", "posterior", "evidence", "cv", "loo")
 _FLAT = np.float64(np.inf)
@@ -52,7 +53,9 @@ class MAPEstimator(LinearModel):
         is_ridge = "b" not in self._scale_names and priors[0].bounds is None
         learns_scale, groups = any(prior.has_auto for prior in priors), priors[0].groups
         is_gaussian = self._is_gaussian()
-        usual = "posterior" if is_gaussian or (groups and learns_scale) else "loo"
+        # One Newton step undoes a row only where its pull on the fit is bounded.
+        usual = "loo" if layout.n_outputs else "cv"
+        usual = "posterior" if is_gaussian or (groups and learns_scale) else usual
         criterion = self._criterion(is_ridge, can_factorise, grouped, usual)
         if groups and learns_scale and not (is_ridge and criterion in BY_EVIDENCE):
             raise ValueError(
@@ -65,6 +68,8 @@ class MAPEstimator(LinearModel):
             criterion = "evidence"
         used = criterion if learns_scale or likelihood.sigma2 is None else None
         kind: type[MAPPlan] = MAPPlan if is_gaussian else NewtonPlan
+        if isinstance(likelihood, Robust):
+            kind = RobustPlan
         return kind(
             layout,
             self.fit_intercept,

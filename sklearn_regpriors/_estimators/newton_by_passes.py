@@ -19,6 +19,7 @@ from .passes import Passes
 
 _MAX_PASSES, _MAX_LEARNING_PASSES, _MAX_FIRST_HALVINGS = 60, 12, 3
 _NEAR = 1e-3  # the mean squared change of η, below which the scales are kept
+_VAGUE = 0.1  # the posterior variance of a typical η, past which a pass leaks its fit
 _SLOW_PASSES = 6  # of tiny steps at a linear rate, as only separation explains
 
 
@@ -44,6 +45,10 @@ class NewtonByPasses:
                 may_halve = base is not null or n_passes <= _MAX_FIRST_HALVINGS
                 if may_halve and value > before * (1 + LOSS_ROUNDING):
                     fit, decrements = _halfway(base, fit), []
+                    continue
+                if learns and fit.df * fit.sigma2 > _VAGUE * passes.problem.weight:
+                    fit, base, base_loss = self._learned_at_the_null(null, n_folds)
+                    learns, decrements = False, []
                     continue
                 base, base_loss, fit = fit, passes.sums.loss, self._step(fit, learns)
                 decrements.append(self._squared_change(base, fit))
@@ -100,6 +105,42 @@ class NewtonByPasses:
             return learn(model, self.search._replace(track=silent))[0]
         scales = {k: last.scales[k] * sigma2 / last.sigma2 for k in self.prior.learned}
         return model.fit(sigma2, **scales)[0]._replace(search=last.search)
+
+    def _learned_at_the_null(self, null: Fit, n_folds: int) -> tuple[Fit, Fit, float]:
+        """Return the first step from the fit with no features; that fit; and its loss.
+
+        Rows that a fit has separated look easy when they are held out, so the scales
+        would grow without end. At the null fit nothing leaks. Its pseudo-data count
+        as noise what the fit will come to explain, so the scales are widened by that.
+        """
+        passes = self.passes
+        for _ in range(_MAX_LEARNING_PASSES):
+            passes.linearise(null.coef, null.intercept, n_folds)
+            problem, loss = passes.problem, passes.sums.loss
+            move = problem.y_mean[0] - problem.x_mean @ null.coef - null.intercept
+            if abs(move) < 0.1:
+                break
+            null = null._replace(intercept=null.intercept + np.clip(move, -2, 2))
+        fit = self._step(null._replace(df=0), learns=True)
+        residual = self.prior.restate(problem).rss(
+            np.array([fit.coordinates, null.coordinates])
+        )
+        left = (
+            residual[0]
+            / (residual[1] + 1e-300)
+            / max(1 - fit.df / problem.n_rows, 0.1) ** 2
+        )
+        widening = 1 / np.clip(left, 0.05, 1)
+        scales = {
+            "b": fit.scales["b"] * widening**0.5,
+            "tau2": fit.scales["tau2"] * widening,
+        }
+        scales = self.prior.filled_scales(scales)
+        return (
+            fit._replace(scales=scales),
+            null._replace(coordinates=0 * fit.coordinates),
+            loss,
+        )
 
     def _squared_change(self, first: Fit, second: Fit) -> float:
         """Return that of η, summed over the pseudo-data."""

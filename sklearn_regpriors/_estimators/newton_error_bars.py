@@ -39,7 +39,8 @@ class PseudoDataErrorBars:
             found = found if prior.given else replace(found, conflict="")
         elif prior.is_gaussian:
             found = replace(self._averaged(prior), conflict="", log_evidence=np.nan)
-            found = debiased(self._model(prior), [found], sizes_of(prior), None)[0]
+            model = self._model(prior)
+            found = debiased(model, [found], sizes_of(model.prior), None)[0]
         else:
             found = self._sampled(prior, seed)
         self._failures.update(self._stopping.failures)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -13,7 +13,7 @@ from .._data import Data, Folds, Split, count_repeats
 from .._inference import GaussianPosterior, PseudoData, count_nodes, pseudo_data
 from .._inputs.dask_input import Partitions
 from .._inputs.offset import check_offset
-from .._inputs.splits import make_splits
+from .._inputs.splits import is_table_of_counts, make_splits, split_counts
 from .._likelihoods import Categorical, Family, TweedieFamily
 from .._limits import check_posterior_size, check_quadrature_size
 from .._linalg import Array
@@ -26,6 +26,15 @@ from .map_plan import MAPPlan
 from .newton_by_passes import NewtonByPasses
 from .newton_error_bars import PseudoDataErrorBars
 from .passes import Passes
+
+
+class Described(NamedTuple):
+    """All that is found for one target."""
+
+    fit: Fit
+    groups: Any
+    posterior: Any
+    noise: dict[str, Any]  # what its predictions need to know of the likelihood
 
 
 @dataclass(eq=False)
@@ -49,45 +58,58 @@ class NewtonPlan(MAPPlan):
         if not speed.prefers_leave_one_out(data.n_rows, p, k):
             self._turn_to_folds()
         splits: list[Split] = []
-        if self._held_out_criterion() == "cv":
-            is_classes = isinstance(self.likelihood, Categorical)
+        is_classes = isinstance(self.likelihood, Categorical)
+        if self._needs_folds():
             splits = make_splits(
                 self.cv, self.random_state, data, X, split_params, is_classes
             )
-        data, start, results = data.compact(), self.start(last_coef), []
+        data = data.compact()
+        is_ours = self.cv is None and split_params["groups"] is None
+        learns = any(prior.learned for prior in self.priors)
+        if is_classes and learns and is_ours and is_table_of_counts(data):
+            self._turn_to_folds()
+            self.search = self.search._replace(has_spectrum=False)
+            splits = split_counts(data, self.random_state)
+        if is_classes and self.keeps_posterior and len(np.unique(data.y)) < k:
+            raise ValueError(
+                "The posterior is improper: a class has no row with weight. Drop its "
+                "rows, or set compute_posterior=False."
+            )
+        start, results = self.start(last_coef), []
         for i in range(self.layout.targets.size):
             one = data._replace(y=data.y[:, i : i + 1])
-            model = self._model(
-                one, i, splits, None if start is None else start[i : i + 1]
+            results.append(
+                self._fit_target(
+                    one, i, splits, None if start is None else start[i : i + 1]
+                )
             )
-            results.append(self._fit_model(model))
-        is_whole = bool((data.y % 1 == 0).all()) if self._counts() else False
-        return self._attributes(results, is_whole, self.likelihood.score_name)
+        return self._attributes(results, self.likelihood.score_name)
 
     def fit_partitions(self, partitions: Partitions, last_coef: Any) -> dict[str, Any]:
         self._turn_to_folds()
         n_folds = self.count_stream_folds()
-        results, is_whole = [], True
+        results = []
         for i in range(self.layout.targets.size):
             passes = Passes(
                 partitions, self.likelihood, i, self.fit_intercept, self.offset
             )
             self.check_size(passes.problem.n_rows)
-            prior = self._prior_of(i, passes.problem.x_std)
+            prior = self.prior_of(i, passes.problem.x_std)
             fit = NewtonByPasses(passes, prior, self.search, self.stopping).fit(n_folds)
-            results.append(self._described(prior, fit, partial(passes.at, fit.sigma2)))
-            is_whole &= passes.is_whole
-        return self._attributes(results, is_whole, "MSE of the pseudo-data")
+            noise = self._noise(passes.is_whole)
+            results.append(
+                self._described(prior, fit, partial(passes.at, fit.sigma2), noise)
+            )
+        return self._attributes(results, "MSE of the pseudo-data")
 
     def count_stream_folds(self) -> int:
-        return (
-            super().count_stream_folds() if any(p.learned for p in self.priors) else 1
-        )
+        learns = any(prior.learned for prior in self.priors)
+        return super().count_stream_folds() if learns else 1
 
     def path_model(self, data: Data) -> Model:
         return self._model(data.compact(), 0, [], None)
 
-    def _prior_of(self, target: int, x_std: Array) -> ElasticPrior:
+    def prior_of(self, target: int, x_std: Array) -> ElasticPrior:
         if self.offset is not None:
             check_offset(x_std[self.offset])
         prior = self.priors[target if len(self.priors) > 1 else 0]
@@ -97,42 +119,71 @@ class NewtonPlan(MAPPlan):
         if self.has_default_criterion and self.search.criterion == "loo":
             self.search = self.search._replace(criterion="cv")
 
-    def _held_out_criterion(self) -> str | None:
+    def held_out_criterion(self) -> str | None:
         """Return the criterion, or that which gives the evidence a start and sigma2."""
         if self.search.criterion not in BY_EVIDENCE:
             return self.search.criterion
-        return "loo" if self.search.has_spectrum else "cv"
+        return "loo" if self.search.has_spectrum and self.layout.n_outputs else "cv"
 
-    def _counts(self) -> bool:
-        return isinstance(self.likelihood, TweedieFamily) and self.likelihood.power == 1
+    def _needs_folds(self) -> bool:
+        has_scale = any(prior.learned or prior.given for prior in self.priors)
+        return has_scale and self.held_out_criterion() == "cv"
+
+    def _noise(self, is_whole: bool) -> dict[str, Any]:
+        if not isinstance(self.likelihood, TweedieFamily):
+            return {}
+        return {"power": self.likelihood.power, "is_whole": is_whole}
+
+    def rows_of(self, data: Data, likelihood: Family) -> Observations:
+        return Observations.of(data, self.fit_intercept, likelihood.loss(data.y[:, 0]))
+
+    def model_of(
+        self,
+        rows: Observations,
+        likelihood: Family,
+        prior: ElasticPrior,
+        splits: list[Split],
+        start: Array | None,
+    ) -> Model:
+        folds = Folds(
+            len(splits), lambda: map(rows.fold, splits), count_repeats(splits)
+        )
+        return Model.of(rows, likelihood, prior, self.stopping, folds, start)
 
     def _model(
         self, data: Data, target: int, splits: list[Split], start: Array | None
     ) -> Model:
-        likelihood = self.likelihood.select(slice(target, target + 1))
-        rows = Observations.of(data, self.fit_intercept, likelihood.loss(data.y[:, 0]))
-        folds: Any = Folds(
-            len(splits), lambda: map(rows.fold, splits), count_repeats(splits)
+        rows = self.rows_of(
+            data, likelihood := self.likelihood.select(slice(target, target + 1))
         )
-        prior = self._prior_of(target, rows.x_std)
-        return Model.of(rows, likelihood, prior, self.stopping, folds, start)
+        return self.model_of(
+            rows, likelihood, self.prior_of(target, rows.x_std), splits, start
+        )
 
-    def _fit_model(self, model: Model) -> tuple[Fit, Any, Any]:
+    def _fit_target(
+        self, data: Data, target: int, splits: list[Split], start: Array | None
+    ) -> Described:
         def pseudo() -> PseudoData:
             return pseudo_data(model.original, fit.coef, fit.intercept, fit.sigma2)
 
+        model = self._model(data, target, splits, start)
         search = self.search._replace(has_spectrum=False)
-        fit = learn(model, search._replace(criterion=self._held_out_criterion()))[0]
+        fit = learn(model, search._replace(criterion=self.held_out_criterion()))[0]
         if search.criterion in BY_EVIDENCE and model.prior.learned:
             scales, record = by_evidence(
                 pseudo(), model.prior, fit, self.stopping, search
             )
             fit = model.fit(fit.sigma2, **scales)[0]._replace(search=record)
-        return self._described(model.prior, fit, pseudo)
+        is_whole = not self.layout.n_outputs and np.array_equal(data.y, data.y.round())
+        return self._described(model.prior, fit, pseudo, self._noise(is_whole))
 
     def _described(
-        self, prior: ElasticPrior, fit: Fit, pseudo_of: Callable[[], PseudoData]
-    ) -> tuple[Fit, Any, Any]:
+        self,
+        prior: ElasticPrior,
+        fit: Fit,
+        pseudo_of: Callable[[], PseudoData],
+        noise: dict[str, Any],
+    ) -> Described:
         """Return the fit, with its groups and its posterior where they are wanted."""
         groups = posterior = None
         if prior.groups or self.keeps_posterior:
@@ -149,7 +200,7 @@ class NewtonPlan(MAPPlan):
             posterior = pseudo.finished(
                 self._in_our_terms(found, fit, pseudo), prior, seed
             )
-        return fit, groups, posterior
+        return Described(fit, groups, posterior, noise)
 
     def _in_our_terms(self, posterior: Any, fit: Fit, pseudo: PseudoData) -> Any:
         """Put right what the pseudo-data say of the noise, which is not the model's."""
@@ -168,19 +219,17 @@ class NewtonPlan(MAPPlan):
             changes["conflict"] = posterior.prior_conflict
         return replace(posterior, **changes)
 
-    def _attributes(
-        self, results: list[tuple[Fit, Any, Any]], is_whole: bool, score_name: str
-    ) -> dict[str, Any]:
-        fits, groups, found = (
+    def _attributes(self, results: list[Described], score_name: str) -> dict[str, Any]:
+        fits, groups, found, noises = (
             [x for x in part if x is not None] for part in zip(*results)
         )
         for fit in fits:
             if fit.search:
                 fit.search.loss = score_name
         attributes = self.attributes(fits, groups, found)
-        if isinstance(self.likelihood, TweedieFamily):
-            attributes["_family"] = {
-                "power": self.likelihood.power,
-                "is_whole": is_whole,
-            }
-        return attributes
+        family = {name: np.array([x[name] for x in noises]) for name in noises[0]}
+        if self.layout.single:
+            family = {name: values[0] for name, values in family.items()}
+        if "dof" in family:
+            attributes["dof_"] = family["dof"]
+        return attributes | ({"_family": family} if family else {})

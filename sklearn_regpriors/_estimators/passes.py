@@ -76,13 +76,19 @@ class Passes(PseudoData):
         sites_of = partial(_propagated_sites, posterior, most_leverage)
         old = self._moments
         self._read(sites_of, self._sigma2, 1)
-        if damping < 1:
-            self._moments = (
-                old.times(1 - damping)
-                .merge(self._moments.times(damping))
-                ._replace(n_rows=old.n_rows)
+        self._move = old, self._moments
+        self.move(damping)
+
+    def move(self, share: float) -> None:
+        old, new = self._move
+        if share < 1:
+            new = (
+                old.times(1 - share).merge(new.times(share))._replace(n_rows=old.n_rows)
             )
-            self.problem = Gram.of(self._moments, len(posterior.mean), self._intercept)
+        self._moments, self.problem = (
+            new,
+            Gram.of(new, self.problem.n_features, self._intercept),
+        )
 
 
 def _pseudo_rows(

@@ -83,7 +83,7 @@ def map_path(
             "map_path varies one tau2, so it takes no feature_groups. Fit them first, "
             "and pass relative_scale=np.sqrt(fitted.tau2_) instead."
         )
-    if likelihood.sigma2 is None or (
+    if likelihood.has_unknowns or (
         name == "b" and np.isnan(prior.scales["tau2"]).any()
     ):
         pilot = (
@@ -91,6 +91,8 @@ def map_path(
             .set_params(compute_posterior=False)
             .fit(X, y, sample_weight, groups)
         )
+        if hasattr(pilot, "dof_"):
+            likelihood = replace(likelihood, dof=np.ravel(pilot.dof_)[0])
         if likelihood.sigma2 is None:
             likelihood = replace(likelihood, sigma2=np.ravel(pilot.sigma2_))
         prior = (

@@ -1,6 +1,7 @@
 """A regressor's predictions for validated rows, with their error bars."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._data import Data
 from .._inference import Posterior
 from .._inputs.amounts import as_amounts
 from .._inputs.offset import offset_of, without_zero_exposure
-from .._likelihoods import TweedieFamily, gamma_moments, tweedie_quantiles
+from .._likelihoods import NOISE_LEVELS, TweedieFamily, gamma_moments, tweedie_quantiles
 from .._linalg import Array
 
 
@@ -52,7 +53,7 @@ class Predictor:
         posterior: Posterior | None,
         family: dict[str, Any] | None,
     ) -> "Predictor":
-        kind = TweediePredictor if family else Predictor
+        kind = next((_KINDS[x] for x in family or () if x in _KINDS), Predictor)
         return kind(coef, intercept, offset, posterior, **family or {})
 
     @with_float_rules
@@ -62,13 +63,18 @@ class Predictor:
         if self.posterior is None:
             return mode
         mean, variance = self.posterior._linear_predictor(Data.unlabelled(X))
-        std = np.sqrt(self._noise + variance + (mean - mode) ** 2)
+        spread = self._spread(variance + (mean - mode) ** 2, quantiles)
         if quantiles is None:
-            return np.stack([mode, std], axis=-1)
+            return np.stack([mode, spread], axis=-1)
+        return mode[..., None] + spread
+
+    def _spread(self, variance: Array, quantiles: Array | None) -> Array:
+        """Return the sd or the quantiles of the error, given that of the mean."""
+        std = np.sqrt(self._noise + variance)
+        if quantiles is None:
+            return std
         dof = np.asarray(self.posterior._stack(lambda t: t.dof))
-        return mode[..., None] + std[..., None] * special.stdtrit(
-            dof[..., None], quantiles
-        )
+        return std[..., None] * special.stdtrit(dof[..., None], quantiles)
 
     @property
     def _noise(self) -> Any:
@@ -90,8 +96,11 @@ class Predictor:
 
 @dataclass(eq=False)
 class TweediePredictor(Predictor):
-    power: float
-    is_whole: bool  # whether y held counts, rather than rates
+    power: Any
+    is_whole: Any  # whether each target held counts, rather than rates
+
+    def __post_init__(self) -> None:
+        self.power = float(np.ravel(self.power)[0])
 
     @with_float_rules
     def __call__(self, quantiles: Array | None, X: Any) -> Array:
@@ -107,7 +116,7 @@ class TweediePredictor(Predictor):
         variance = self._noise * mean**self.power * (1 + spread) + spread * mean**2
         if quantiles is None:
             return np.stack([mode, np.sqrt(variance + (mean - mode) ** 2)], axis=-1)
-        unit = np.asarray(1.0 if self.is_whole else self._noise)
+        unit = np.where(self.is_whole, 1.0, self._noise)
         return tweedie_quantiles(mean, variance, self.power, unit, quantiles)
 
     @with_float_rules
@@ -145,6 +154,46 @@ class TweediePredictor(Predictor):
             raise ValueError("to_sklearn needs a 1-D y, as TweedieRegressor does.")
         # Only a fit gives it what its `predict` needs.
         return TweedieRegressor(power=self.power, link="log").fit([[0.0]], [1.0])
+
+
+@dataclass(eq=False)
+class StudentPredictor(Predictor):
+    dof: Any
+
+    def _spread(self, variance: Array, quantiles: Array | None) -> Array:
+        dof = np.asarray(self.dof)
+        if quantiles is None:
+            return np.sqrt(self._noise * dof / np.maximum(dof - 2, 0) + variance)
+        return np.sqrt(self._noise + variance)[..., None] * special.stdtrit(
+            dof[..., None], quantiles
+        )
+
+
+@dataclass(eq=False)
+class QuantilePredictor(Predictor):
+    noise_quantiles: Array  # of each target's residuals, at `NOISE_LEVELS`
+
+    def _noise_at(self, levels: Any) -> Array:
+        return np.apply_along_axis(
+            partial(np.interp, levels, NOISE_LEVELS), -1, self.noise_quantiles
+        )
+
+    def _spread(self, variance: Array, quantiles: Array | None) -> Array:
+        if quantiles is None:
+            squares = np.trapezoid(self.noise_quantiles**2, NOISE_LEVELS)
+            return np.sqrt(squares + variance)
+        median, scores = self._noise_at([0.5]), special.ndtri(quantiles)
+        reach = np.hypot(
+            self._noise_at(quantiles) - median, np.sqrt(variance)[..., None] * scores
+        )
+        return median + np.sign(scores) * reach
+
+
+_KINDS: dict[str, Any] = {
+    "power": TweediePredictor,
+    "dof": StudentPredictor,
+    "noise_quantiles": QuantilePredictor,
+}
 
 
 def _shaped_like(predicted: Array, y: Any) -> Array:

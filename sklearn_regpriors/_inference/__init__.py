@@ -10,4 +10,5 @@ from .propagation import NOT_CONVERGED, log_evidence_offset, prior_density, prop
 from .quadrature import Sites, count_nodes, laplace_sites, propagated
 from .row_sites import PseudoData, as_data, marginals_of, pseudo_data
 from .sampled import sampled_posteriors
+from .sandwich import Sandwich
 from .summary import Summary, summarise

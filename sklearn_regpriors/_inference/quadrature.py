@@ -18,6 +18,7 @@ from .._speed import BLOCK_ENTRIES
 
 _REACH, _SPACING = 7.2, 0.8  # of the trapezoid rule, in standard deviations
 _REFINEMENTS = 1, 4, 16  # a loss bends within about a unit of η, which must be resolved
+_SHARP = 1e-4  # a standard deviation of η, below which Laplace's site is as good
 _LEAST_PRECISION = 1e-12
 
 
@@ -65,7 +66,22 @@ def propagated(
     new, total = Sites(*map(np.empty_like, sites)), 0.0
     d, spread = sites.shift.shape[1], np.sqrt(marginals.covariance[:, 0, 0])
     rules = np.searchsorted(_REFINEMENTS[:-1], spread) * (d == 1)
-    for rule in np.unique(rules):
+    if len(rows := np.flatnonzero(spread < _SHARP)):  # nodes would differ by rounding
+        eta, rules[rows] = (
+            contrasts(loss.n_outputs).T @ marginals.mean[rows, :, 0].T,
+            -1,
+        )
+        new.precision[rows], new.shift[rows] = laplace_sites(
+            part := loss.of_rows(rows), weights[rows], eta
+        )
+        gaps = (
+            np.linalg.solve(sites.precision[rows], sites.shift[rows])
+            - marginals.mean[rows]
+        )
+        total += (gaps.mT @ sites.precision[rows] @ gaps).sum() / 2 - part.terms(
+            eta
+        ).loss @ weights[rows]
+    for rule in np.unique(rules[rules >= 0]):
         nodes = _trapezoid(_REFINEMENTS[rule]) if d == 1 else _sobol(d)
         chosen, step = np.flatnonzero(rules == rule), BLOCK_ENTRIES // nodes[0].size + 1
         for start in range(0, len(chosen), step):

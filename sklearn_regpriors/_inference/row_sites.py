@@ -35,6 +35,9 @@ class PseudoData(ABC):
     depends_on_the_prior = False  # as it does where the rows' η are still uncertain
     typical_size = 0.0  # of a row's η, about that of the median row
     n_outputs = 1
+    # A posterior that was averaged over its scale is about this one, of one scale,
+    # stretched by a factor with this relative standard deviation.
+    averaged_from: tuple[TargetPosterior, float] | None = None
     log_evidence = np.nan  # of the true likelihood, as the last update found it
 
     @abstractmethod
@@ -42,6 +45,10 @@ class PseudoData(ABC):
         self, posterior: TargetPosterior, damping: float, most_leverage: float
     ) -> None:
         """Move the sites this share of the way to those that suit their posterior."""
+
+    @abstractmethod
+    def move(self, share: float) -> None:
+        """Go this share of the last update's way instead."""
 
     def identified(self, prior: ElasticPrior) -> ElasticPrior:
         """Return the prior, less any direction that is flat and that no row reaches."""
@@ -106,7 +113,11 @@ class _InMemory(PseudoData):
         size = np.median(gaps[..., 0] ** 2 + marginals.covariance.diagonal(0, 1, 2))
         self.typical_size = np.sqrt(size)
         self.log_evidence = posterior.log_evidence + log_mass + self._log_width()
-        self._sites = Sites(*(a + damping * (b - a) for a, b in zip(old, new)))
+        self._move = old, new
+        self.move(damping)
+
+    def move(self, share: float) -> None:
+        self._sites = Sites(*(a + share * (b - a) for a, b in zip(*self._move)))
         self.problem = self._problem()
 
     def _designs(self) -> Iterator[tuple[slice, Array]]:
@@ -124,18 +135,27 @@ class _InMemory(PseudoData):
     ) -> TargetPosterior | JointPosterior:
         k, p, corrected = self._rows.n_outputs, self._rows.n_features, None
         level_root = spectral(self._level_covariance[None], np.sqrt)[0]
+        stated, stretch = posterior, 0.0
+        if self.averaged_from and not posterior.plain:
+            stated, stretch = self.averaged_from
         if (
-            isinstance(posterior, GaussianPosterior)
-            and not posterior.is_averaged
+            isinstance(stated, GaussianPosterior)
+            and not stated.is_averaged
             and p <= speed.MAX_CORRECTED_COEFS
         ):
-            linear, rng = (
-                Linear(self._designs, self._level, level_root),
+            linear = Linear(self._designs, self._level, level_root)
+            rng, centre = (
                 np.random.default_rng(seed),
+                prior.coefficients(np.zeros(prior.n_features)),
             )
             corrected = corrected_draws(
-                posterior, linear, self._loss, self._weights, self._sites, rng
+                stated, linear, self._loss, self._weights, self._sites, rng
             )
+            if corrected and stretch:
+                factors = rng.lognormal(
+                    -(stretch**2) / 2, stretch, (len(corrected[0]), 1)
+                )
+                corrected = centre + (corrected[0] - centre) * factors, corrected[1]
         if k == 1 and not corrected:
             return posterior
         basis = contrasts(k)

@@ -59,6 +59,35 @@ def make_splits(
     return located
 
 
+def is_table_of_counts(data: Data) -> bool:
+    """Tell whether each row stands for all the cases with its features and its class.
+
+    Holding out such a row would leave only the other classes at its features.
+    """
+    if data.weights is None or data.weights.mean() < 1.5:
+        return False
+    _, cell, n_rows = np.unique(
+        data.row_hashes(), return_inverse=True, return_counts=True
+    )
+    n_distinct = len(np.unique(cell * (data.y.max() + 1) + data.y[:, 0]))
+    shared = np.average(n_rows[cell] > 1, weights=data.weights)
+    return n_distinct == data.n_rows and bool(shared > 0.1)
+
+
+def split_counts(data: Data, random_state: Any) -> list[Split]:
+    """Deal each row's weight to the folds, as if its cases went one by one."""
+    assert data.weights is not None
+    shape = (
+        np.maximum(data.weights - 1, 0.05) / N_FOLDS
+    )  # gives a multinomial's variance
+    parts = (
+        check_random_state(random_state).gamma(shape, size=(N_FOLDS, len(shape)))
+        + 1e-100
+    )
+    rows = np.arange(data.n_rows)
+    return [Split(rows, rows, shares) for shares in parts / parts.sum(axis=0)]
+
+
 def _codes(groups: Any, kept: Any) -> Array:
     labels = np.ravel(groups)[kept]
     try:

@@ -16,6 +16,10 @@ AnySolver = TypeVar("AnySolver", bound=Solver | NewtonSolver)
 class Likelihood(ABC, Generic[AnyProblem, AnySolver]):
     sigma2: Array | None  # the dispersion of each target; None to learn it
 
+    @property
+    def has_unknowns(self) -> bool:
+        return self.sigma2 is None
+
     def select(self, targets: slice) -> Self:
         return (
             self if self.sigma2 is None else replace(self, sigma2=self.sigma2[targets])

@@ -15,6 +15,8 @@ from .base import Likelihood
 class Family(Likelihood[Observations, NewtonSolver]):
     score_name: ClassVar[str]  # of the held-out score
 
+    is_smooth: ClassVar[bool] = True
+
     @abstractmethod
     def loss(self, y: Array) -> Loss:
         """Return the loss of these values of one target."""

@@ -11,6 +11,7 @@ from scipy.optimize import elementwise
 from .._linalg import Array
 from .._speed import BLOCK_ENTRIES
 
+_VAST_COUNT = 1e6
 _N_TERMS = 48  # of the compound Poisson series, spread over where its mass is
 
 
@@ -33,23 +34,38 @@ def tweedie_quantiles(
     is_zero = (mean == 0)[..., None]  # as under no exposure
     mean, variance = (np.where(is_zero, 1, x[..., None]) for x in (mean, variance))
     if power == 1:
-        unit = unit[..., None]
-        mean, ratio = mean / unit, variance / mean / unit
-        over, under = np.maximum(ratio, 1 + 1e-9), np.minimum(ratio, 1 - 1e-9)
-        trials = np.ceil(mean / (1 - under))
-        found = unit * np.where(
-            ratio >= 1,
-            stats.nbinom.ppf(levels, mean / (over - 1), 1 / over),
-            stats.binom.ppf(levels, trials, mean / trials),
+        found = unit[..., None] * _count_quantiles(
+            mean / unit[..., None], variance / unit[..., None] ** 2, levels
         )
     elif power < 2:
         found = _compound_poisson_quantiles(mean, variance, power, levels)
     elif power == 2:
-        found = special.gammaincinv(mean**2 / variance, levels) * variance / mean
+        found = _gamma_quantiles(mean, variance, levels)
     else:  # the inverse Gaussian, which is the family of power 3
         spread = variance / mean**2
         found = stats.invgauss.ppf(levels, spread) * mean / spread
     return np.where(is_zero, 0.0, found)
+
+
+def _gamma_quantiles(mean: Array, variance: Array, levels: Array) -> Array:
+    return special.gammaincinv(mean**2 / variance, levels) * variance / mean
+
+
+def _count_quantiles(mean: Array, variance: Array, levels: Array) -> Array:
+    """Those of the negative binomial, or of the binomial for a small variance."""
+    from scipy import stats
+
+    rounded, ratio = _gamma_quantiles(mean, variance, levels).round(), variance / mean
+    is_vast = ~(np.maximum(mean, ratio) < _VAST_COUNT)  # SciPy's search would not end
+    mean, ratio = np.where(is_vast, 1, mean), np.where(is_vast, 1, ratio)
+    over, under = np.maximum(ratio, 1 + 1e-6), np.minimum(ratio, 1 - 1e-6)
+    trials = np.maximum(np.ceil(mean / (1 - under) - 1e-3), 1)
+    found = np.where(
+        ratio >= 1,
+        stats.nbinom.ppf(levels, mean / (over - 1), 1 / over),
+        stats.binom.ppf(levels, trials, np.minimum(mean / trials, 1)),
+    )
+    return np.where(is_vast, rounded, found)
 
 
 def _compound_poisson_quantiles(

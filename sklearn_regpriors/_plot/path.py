@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
+from .._estimators.likelihoods import StudentT
 from .._estimators.map_estimator import MAPEstimator
 from .._estimators.path import map_path
 from .._inputs.arrays import as_matrix
@@ -218,6 +219,8 @@ def _along_one_scale(fitted: Fitted, layout: Layout) -> tuple[Any, str, float]:
     for other in "sigma2", "tau2":
         if other != name and hasattr(model, other):
             setattr(model, other, settled(other))
+    if hasattr(model, "dof_"):
+        model.likelihood = StudentT(settled("dof"))
     given = given[own]
     setattr(model, name, np.where(np.isnan(given), "auto", given.astype(object)))
     learned, finite = np.isnan(given), (given > 0) & (given < np.inf)

@@ -29,6 +29,7 @@ EXACT = Sweeps(200, 3e-3, 1 - 1e-6)
 ROUGH = EXACT._replace(tol=2e-2)  # enough for the evidence, which is stationary
 # Sampled variances are noisy, and the spike and slab is not log-concave.
 SAMPLED = Sweeps(6, 0.25, 0.8)
+_FURTHEST = 5.0  # standard deviations, in one sweep
 _MAX_WIDENING = 4.0  # of a variance
 
 
@@ -48,17 +49,38 @@ def settle(
     """Return the posterior once the pseudo-data suit it, and whether they came to."""
     posterior, damping, last = posterior_of(), 1.0, np.inf
     with search.track("sites", sweeps.most) as step_done:
-        for _ in range(sweeps.most):
+        for sweep in range(sweeps.most):
             pseudo.update(posterior, damping, sweeps.most_leverage)
             before, posterior = posterior, posterior_of()
-            std, earlier = posterior.std, before.std
-            moves = np.maximum(abs(posterior.mean - before.mean), abs(std - earlier))
-            change = (moves / np.where(std > 0, std, np.inf)).max() / damping
-            if step_done() or change < sweeps.tol:
+            # All the sites move at once, which can overshoot far past where they fit.
+            while _distance(before, posterior) > _FURTHEST and damping > 1e-3:
+                pseudo.move(damping := damping / 3)
+                posterior = posterior_of()
+            change = _distance(before, posterior) / damping
+            # What still drifts after many sweeps is what the data hardly determine.
+            if step_done() or change < sweeps.tol * max(sweep / 10, 1):
                 return posterior, True
-            damping = np.clip(damping * (1.1 if change < 0.9 * last else 0.7), 0.3, 1)
+            damping = np.clip(
+                damping * (1.1 if change < 0.9 * last else 0.7),
+                min(2 * damping, 0.3),
+                1,
+            )
             last = change
     return posterior, False
+
+
+def _distance(first: TargetPosterior, second: TargetPosterior) -> float:
+    """Return the largest change of a mean or an sd, in the smaller of the sds."""
+    moves = np.maximum(abs(first.mean - second.mean), abs(first.std - second.std))
+    unit = np.minimum(first.std, second.std) + 1e-9 * abs(first.mean)
+    level = abs(
+        first.y_mean - second.y_mean + (second.x_mean - first.x_mean) @ second.mean
+    )
+    level_unit = np.sqrt(second.level_variance) + 1e-9 * (1 + abs(first.y_mean))
+    return max(
+        (moves / np.where(unit > 0, unit, np.inf)).max(),
+        level / level_unit if second.level_variance else 0,
+    )
 
 
 def by_evidence(

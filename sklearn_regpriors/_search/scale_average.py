@@ -63,6 +63,7 @@ def over_variances(
         np.linalg.norm(between / unit),
     )
     between *= most / max(spread, most, 1e-300)
+    pseudo.averaged_from = found, _MAX_STRETCH * min(spread / (most + 1e-300), 1)
     covariance = found.covariance._replace(
         root=np.vstack([found.covariance.root, between])
     )

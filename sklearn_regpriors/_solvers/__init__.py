@@ -2,6 +2,7 @@
 
 from .l1.dual import soft_threshold
 from .newton.loss import Loss, SoftmaxHessian, Start, Terms
+from .newton.multipliers import MultiplierSolver, PiecewiseLinearLoss
 from .newton.problem import Observations, Point
 from .newton.solver import SEPARATED, NewtonSolver
 from .problem import Box, Penalty, Ray, Solution, Stopping

@@ -47,7 +47,9 @@ class Hessian:
         if k > 1:
             columns = np.split(index % q, index.searchsorted(q * np.arange(1, k)))
         sizes = X.n_rows, X.n_entries / q, q * k, m
-        self.is_rough = may_be_rough and speed.roughens_hessian(*sizes)
+        self.is_rough = (
+            may_be_rough and loss.is_smooth and speed.roughens_hessian(*sizes)
+        )
         self.stride, self.index = 1, index
         if self.is_rough and samples_rows:
             weights = rows.diagonal.sum(axis=0) / self._total
@@ -57,8 +59,10 @@ class Hessian:
             diagonal(self.matrix)[:] *= 1 + accuracy.SINGLE_ROUNDING
         diagonal(self.matrix)[:] += 1e-280  # where every row is saturated
         self._updates_left = speed.hessian_updates(*sizes, self.stride)
-        self._is_updated = self._updates_left > 0
-        self.drift = 0.0  # the root mean square change of η since then
+        self._is_updated = self._updates_left > 0 and loss.is_smooth
+        # The root mean square change of η since then, in the loss's units.
+        self.drift, self._total = 0.0, self._total * loss.unit**2
+        self._is_smooth = loss.is_smooth
         self._box, self._max_iter, self._n_rows = box, max_iter, X.n_rows * k
         self._active: ActiveSet | None = None
         self._root, self._l2 = self.matrix[:0], b""
@@ -73,6 +77,8 @@ class Hessian:
 
     def serves(self, rate: float) -> bool:
         """Tell whether it is worth another step, given the last one's rate."""
+        if not self._is_smooth:
+            return not self.drift
         if self.drift < speed.SMALL_DRIFT and self.stride == 1:
             return rate < speed.SLOW_RATE
         return self._updates_left > 0 and rate < speed.SLOW_UPDATED_RATE

@@ -64,6 +64,11 @@ class Newton:
     def release_memory(self) -> None:
         self._point = None
 
+    def forget_the_loss(self) -> None:
+        """Drop all but `coef`, since the loss has changed."""
+        self._point = None
+        self._steps.turn_exact()
+
     def df(self, penalty: Penalty) -> float:
         return self._steps.df(self.coef, lambda: self.point, penalty)
 
@@ -123,7 +128,11 @@ class Newton:
                 if is_faint:  # until then, one wild value could account for it
                     return End.SEPARATED
                 is_done = False
-            if is_done and decrement < _SAFE_STEP * value:
+            if (
+                is_done
+                and decrement < _SAFE_STEP * value
+                and self.objective.loss.is_smooth
+            ):
                 self.coef, self._point = target, None
                 return End.CONVERGED
             start, before = point, value

@@ -33,6 +33,9 @@ class Loss(ABC):
     """Minus the log likelihood of some y, times the dispersion."""
 
     n_outputs = 1
+    unit = 1.0  # the change of η over which the curvature changes
+    is_convex: ClassVar[bool] = True
+    is_smooth: ClassVar[bool] = True  # or else the curvature jumps
     is_of_classes: ClassVar[bool] = True
     score_factor: ClassVar[float] = 1.0  # from a mean loss to the usual held-out score
 

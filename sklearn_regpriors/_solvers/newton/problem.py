@@ -74,7 +74,7 @@ class Observations(Problem):
             x_mean=np.tile(centre, k),
             x_std=np.tile(std, k),
             norms=np.tile(rms * np.sqrt(curvature), k),
-            yty=np.array([curvature]),
+            yty=np.array([curvature * loss.unit**2]),
             data=data,
             objective=Objective(X, loss, weights, None),
         )
@@ -88,13 +88,25 @@ class Observations(Problem):
         _, loss, weights, offset = self.objective
         return loss.start(weights, offset)
 
+    @property
+    def _curvature(self) -> float:
+        return self.yty[0] / self.objective.loss.unit**2 / self.weight
+
+    def under(self, loss: Loss) -> Self:
+        """Return the problem with a loss of about the same curvature."""
+        yty = self.yty * (loss.unit / self.objective.loss.unit) ** 2
+        return replace(self, yty=yty, objective=self.objective._replace(loss=loss))
+
     def fold(self, split: Split) -> Fold:
         """Return the problems of the training rows and of the held-out rows."""
         n, (X, loss, weights, _) = self.n_rows, self.objective
         rows, test = split.training_rows(n), split.test
-        in_training = weights * np.bincount(rows, minlength=n)
+        in_training, held_out = (
+            weights * np.bincount(x, minlength=n) for x in (rows, test)
+        )
+        if split.shares is not None:
+            in_training, held_out = weights * (1 - split.shares), weights * split.shares
         train = self._with(len(rows), Objective(X, loss, in_training, None))
-        held_out = weights * np.bincount(test, minlength=n)
         return Fold(train, self._with(len(test), Objective(X, loss, held_out, None)))
 
     def _with(self, n_rows: int, objective: Objective) -> Self:
@@ -117,7 +129,7 @@ class Observations(Problem):
             p, r = len(basis) // k, basis.shape[1] // k  # each output has the same
             used = basis[:p, :r] * (self.norms[:p, None] > 0)
             new = Gathered.of(X.apply(np.hstack([used.T, np.zeros((r, 1))])).T)
-            squares = new.squares(self.objective.weights)[:-1] * self.yty / self.weight
+            squares = new.squares(self.objective.weights)[:-1] * self._curvature
             squares *= squares > 1e-26 * self.norms[:p] ** 2 @ used**2  # rounding
             X.derived.update(basis=basis, transformed=(new, np.tile(squares**0.5, k)))
         new, norms = X.derived["transformed"]

@@ -64,6 +64,10 @@ class NewtonSolver:
         assert self._method
         return self._method.point
 
+    def start_from(self, coordinates: Array) -> None:
+        """Give a solver that has not run yet a warm start."""
+        self._start = coordinates
+
     def solve(self, penalty: Penalty) -> Solution:
         return self.path(Ray(penalty, penalty.times(0)), np.zeros(1))
 
@@ -74,7 +78,7 @@ class NewtonSolver:
             if end is End.SEPARATED:
                 raise ValueError(SEPARATED)
             coefs.append(method.coef)
-            df.append(max(method.df(penalty) - self._n_levels, 0))
+            df.append(max(self._df(method, penalty) - self._n_levels, 0))
             n_iter = max(n_iter, method.n_iter)
         table = np.reshape(coefs, (len(ts), self.problem.n_outputs, -1))
         table[..., -1] += self._fixed_levels
@@ -90,7 +94,7 @@ class NewtonSolver:
             weights = weights * loss.was_seen(is_absent)
         results = [
             (
-                method.point.terms.loss @ weights,
+                self._losses(method) @ weights,
                 count(method.point.coef * penalty.l1.any()),
             )
             for method, penalty, _ in self._minimise(ray, ts, self.stopping.tol)
@@ -113,7 +117,7 @@ class NewtonSolver:
     def lambda_max(self, ray: Ray) -> Array:
         """Return for each column the t at which it would be the first to leave zero."""
         problem, varying = self.problem, ray.direction.l1 > 0
-        others = NewtonSolver(problem, self.box.pin(varying), self.stopping)
+        others = type(self)(problem, self.box.pin(varying), self.stopping)
         others.solve(ray.base)
         gradient = problem.objective.X.correlate(others.point.residual)[:, :-1].ravel()
         return ray.entries(gradient, self.box, varying & (problem.norms > 0))
@@ -127,10 +131,19 @@ class NewtonSolver:
         ray, method = self._ray, self._method
         assert method
         for t in ts:
-            end = method.minimise(penalty := ray.at(t), tol, t)
+            end = self._run(method, penalty := ray.at(t), tol, t)
             if end is End.STOPPED:
                 self.stopping.report_limit()
             yield method, penalty, end
+
+    def _run(self, method: Method, penalty: Penalty, tol: float, t: float) -> End:
+        return method.minimise(penalty, tol, t)
+
+    def _losses(self, method: Method) -> Array:
+        return method.point.terms.loss
+
+    def _df(self, method: Method, penalty: Penalty) -> float:
+        return method.df(penalty)
 
     def _with_levels(self, penalty: Penalty) -> Penalty:
         return Penalty(*(self.problem.with_levels(part, 0) for part in penalty))
@@ -159,7 +172,7 @@ class NewtonSolver:
             pinned, coef = np.zeros((k, len(is_flat)), dtype=bool), coef.reshape(k, -1)
             pinned[self._reference] = is_flat
             box, coef = box.pin(pinned.ravel()), coef - coef[self._reference] * is_flat
-        X = self._objective.X
+        X, unit = self._objective.X, self._objective.loss.unit
         kind: type[Method] = Newton
         n_free = count(box.free) // k
         if box.is_bounded or count(penalty.l1[box.free]):
@@ -167,7 +180,10 @@ class NewtonSolver:
         elif speed.takes_components(X.n_rows, n_free, X.is_sparse):
             l2 = np.where(self._box.free, penalty.l2, np.inf).reshape(k, -1)[:, :-1]
             kind = Components if (l2 == l2[0]).all() else Newton
-        norms = problem.with_levels(problem.norms, problem.yty**0.5) * problem.yty**0.5
+        norms = (
+            problem.with_levels(problem.norms, problem.yty**0.5 / unit)
+            * problem.yty**0.5
+        )
         self._method = kind(
             self._objective, box, norms, penalty, coef.ravel(), self.stopping.max_iter
         )
@@ -178,9 +194,14 @@ class NewtonSolver:
         """Return the user's start, unless the fit with no features is a better one."""
         if self._start is None:
             return self._null
-        k = self.problem.n_outputs
-        start = self.problem.with_levels(self._start, self._null.reshape(k, -1)[:, -1])
+        problem, (_, loss, weights, _) = self.problem, self._objective
+        eta = self._objective.linear_predictor(problem.with_levels(self._start, 0))
+        levels = loss.start(weights, eta).levels
+        start = problem.with_levels(
+            self._start, levels - (len(eta) > 1) * levels[self._reference]
+        )
+        start = np.clip(start, *self._box[:2])
         return min(
-            (self._null, np.clip(start, *self._box[:2])),
+            (self._null, start) if loss.is_convex else (start,),
             key=lambda coef: self._objective.at(coef).loss + penalty.of(coef),
         )

@@ -61,7 +61,7 @@ class Steps:
             X.n_rows, X.n_entries / X.n_columns, len(self._all)
         )
         self._is_resolved = True  # by a Cholesky factor
-        self._may_be_rough = True
+        self._may_be_rough, self._has_smooth_loss = True, objective.loss.is_smooth
 
     def begin(self, samples_rows: bool) -> None:
         self._samples_rows = samples_rows
@@ -73,6 +73,8 @@ class Steps:
 
     def rate(self, decrement: float) -> float:
         """Return a cautious guess at the ratio of the next decrement to this one."""
+        if not self._has_smooth_loss:
+            return 1.0
         if self._last:
             return min(max(4 * decrement / self._last, 1e-6), 1)
         return (

@@ -39,6 +39,10 @@ class Screened:
     def release_memory(self) -> None:
         self._newton = None
 
+    def forget_the_loss(self) -> None:
+        if self._newton:
+            self._newton.forget_the_loss()
+
     def df(self, penalty: Penalty) -> float:
         assert self._newton
         return self._newton.df(penalty.on(self._index))
@@ -119,6 +123,10 @@ class Components:
 
     def release_memory(self) -> None:
         self._newton.release_memory()
+
+    def forget_the_loss(self) -> None:
+        if self._reduced:
+            self._newton.forget_the_loss()
 
     def df(self, penalty: Penalty) -> float:
         return self._newton.df(self.restated(penalty))

@@ -1,0 +1,92 @@
+"""Pseudo-data for a robust likelihood, which hold whatever the noise really is.
+
+The likelihood's own posterior is only right for its own noise. With the slopes ψ and
+the Hessian H of the loss, an unpenalised fit instead has the *sandwich* covariance
+``inv(H) J inv(H)``, with ``J = Σ ψ² x x'`` (Huber 1967; Yang, Wang & He 2016).
+"""
+
+import numpy as np
+
+from .._data import Data, Effort, Gram, LeastSquares, Moments, least_squares
+from .._linalg import Array, resolved_eigen
+from .._solvers import Observations
+from .base import TargetPosterior
+from .row_sites import PseudoData
+
+_PRIOR_ROWS = 10  # for each column: the weight of noise that is the same in all rows
+
+
+class Sandwich(PseudoData):
+    def __init__(
+        self,
+        rows: Observations,
+        eta: Array,
+        slopes: Array,
+        curvature: Array,
+        df: float,
+        sigma2: float,
+    ) -> None:
+        self.mean_weight, weights = 1.0, rows.objective.weights
+        n, size = rows.n_rows, rows.n_features + 1
+        inflation = n / max(n - df, 0.1 * n)  # the fit has absorbed some of the noise
+        spread = np.average(slopes**2, weights=weights) * inflation + 1e-300
+        typical = max(
+            np.average(curvature, weights=weights), 1e-2 * abs(curvature).mean(), 1e-150
+        )
+        response = eta + slopes / typical
+        alike = Data(
+            rows.data.X, response[:, None], weights * (sigma2 * typical**2 / spread)
+        )
+        if n < _PRIOR_ROWS * size:
+            self.problem = least_squares(alike, rows.intercept, all_columns=True)
+            return
+        # Few rows say little of how the noise varies, so lean towards its being alike.
+        trust = n / (n + _PRIOR_ROWS * size)
+        hessian = trust * curvature + (1 - trust) * typical
+        variance = trust * slopes**2 * inflation + (1 - trust) * spread
+        self.problem = _problem_of(
+            rows, eta, slopes * weights, hessian * weights, variance * weights, sigma2
+        )
+
+    def update(
+        self, posterior: TargetPosterior, damping: float, most_leverage: float
+    ) -> None:
+        """Nothing changes: these pseudo-data do not depend on the posterior."""
+
+    def move(self, share: float) -> None:
+        """Nor does this."""
+
+
+def _problem_of(
+    rows: Observations,
+    eta: Array,
+    slopes: Array,
+    hessian: Array,
+    variance: Array,
+    sigma2: float,
+) -> LeastSquares:
+    """Return the least squares of ``X'(slopes + hessian η) ~ N(H w, J)``."""
+    X, p = rows.objective.X, rows.n_features
+    index = np.append(np.flatnonzero(rows.norms), np.arange(p, p + rows.intercept))
+
+    def gram(weights: Array) -> Array:
+        return X.gram([(index, np.sqrt(np.maximum(weights, 0)))], Effort(1, False))
+
+    H, J = gram(hessian) - gram(-hessian), gram(variance)
+    size = np.sqrt(J.diagonal())
+    values, vectors = resolved_eigen(J / size / size[:, None], len(J))
+    whiten = (vectors / np.sqrt(values / sigma2)).T / size
+    level = np.median(eta) * rows.intercept  # taken out, so that no digits are lost
+    pull = X.correlate((slopes + hessian * (eta - level))[None])[0, index]
+    A = np.zeros((len(values), p + 2))  # the features, the ones, and y
+    A[:, index], A[:, -1] = whiten @ H, whiten @ pull
+    ones, A = A[:, p], np.delete(A, p, axis=1)
+    weight = float(ones @ ones) if rows.intercept else rows.weight
+    mean = ones @ A / weight
+    A -= np.multiply.outer(ones, mean)
+    scatter = A.T @ A
+    scatter[p, p] += sigma2 * (rows.n_rows - len(values))
+    moments = Moments(
+        rows.n_rows, weight, 0.0, np.append(rows.x_mean, level), mean, scatter
+    )
+    return Gram.of(moments, p, rows.intercept)
