@@ -72,11 +72,9 @@ def trial(prior, family, seed):
     mode, ends = np.ravel(fit.coef_), fit.posterior_.interval(0.9).reshape(-1, 2).T
     if family.kind == "multinomial":
         draws, gap = fit.posterior_.sample(1000, 0), np.array([1, -1, 0])
-        coef, mode, ends = (
-            gap @ coef,
-            gap @ fit.coef_,
-            np.quantile(gap @ draws, [0.05, 0.95], axis=0),
-        )
+        coef = gap @ coef
+        mode = gap @ fit.coef_
+        ends = np.quantile(gap @ draws, [0.05, 0.95], axis=0)
     coef = coef.ravel()
     covered = (ends[0] <= coef) & (coef <= ends[1])
     if hasattr(fit, "classes_"):  # here the truth is a probability

@@ -2,7 +2,7 @@
 
 Run it with a release installed, on the oldest supported Python and scikit-learn:
 
-    python tests/storing.py tests/stored/<version>-cases.pkl
+    python tests/storing.py tests/stored/<version>-cases.pkl [NAME ...]
 """
 
 import pickle
@@ -16,9 +16,14 @@ import pandas as pd
 from sklearn_regpriors import (
     IncrementalMAPRegressor,
     MAPLasso,
+    MAPLogisticLasso,
+    MAPLogisticRidge,
     MAPRidge,
+    Quantile,
     SoftThresholdElasticNet,
     SpikeAndSlabRegressor,
+    StudentT,
+    Tweedie,
 )
 
 FITTED = ["coef_", "intercept_", "sigma2_", "b_", "tau2_", "lambda1_", "lambda2_"]
@@ -66,6 +71,14 @@ def of_spike_and_slab(model, case):
     }
 
 
+def of_classifier(model, case):
+    return {
+        "probabilities": model.predict_proba(case["X"]),
+        "quantiles": model.predict_proba(case["X"], quantiles=[0.1, 0.8]),
+        **of_summary(model.summary(), case),
+    }
+
+
 def of_prior(prior, case):
     return of_model(deepcopy(prior).fit(features(case), case["y"]), case)
 
@@ -87,6 +100,7 @@ ASK = {
     "posterior": of_posterior,
     "summary": of_summary,
     "spike and slab": of_spike_and_slab,
+    "classifier": of_classifier,
     "prior": of_prior,
     "stream": of_stream,
 }
@@ -157,9 +171,28 @@ def _cases():
             yield f"stream {name}, {state}", "stream", stream, rest
 
 
+def _likelihood_cases():
+    data = _data(12, 3)
+    X, y, rows = data["X"], data["y"], {"X": data["X"][:3]}
+    for name, likelihood, target in [
+        ("counts", "poisson", np.round(abs(y))),
+        ("amounts", Tweedie(1.5), abs(y)),
+        ("quantile", Quantile(0.8), y),
+        ("student", StudentT(), y),
+    ]:
+        model = MAPRidge(1.0, likelihood=likelihood, compute_posterior=True)
+        yield name, "model", model.fit(X, target), rows
+    two = MAPLogisticRidge(9.0, compute_posterior=True).fit(X[:, :1], y > np.median(y))
+    yield "two classes", "classifier", two, {"X": X[:3, :1]}
+    three = MAPLogisticLasso(compute_posterior=True)
+    yield "three classes", "classifier", three.fit(X, np.argsort(y) % 3), rows
+
+
 if __name__ == "__main__":
     cases = {}
-    for name, kind, stored, data in _cases():
+    for name, kind, stored, data in (*_cases(), *_likelihood_cases()):
+        if sys.argv[2:] and name not in sys.argv[2:]:
+            continue
         case = {"kind": kind, "object": stored, **data}
         cases[name] = case | {"answers": answers(deepcopy(case))}
     Path(sys.argv[1]).write_bytes(pickle.dumps(cases, protocol=4))

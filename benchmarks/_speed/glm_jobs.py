@@ -161,10 +161,8 @@ class GLMJob(Job):
 
     def solve(self, X, y, alphas):
         """Our side, at the default tolerance."""
-        scales, prior = (
-            1 / (len(y) * alphas),
-            {0: "ridge", 1: "lasso"}.get(self.l1_ratio, "enet"),
-        )
+        scales = 1 / (len(y) * alphas)
+        prior = {0: "ridge", 1: "lasso"}.get(self.l1_ratio, "enet")
         if self.task == "path":
             path = map_path(ours(prior, self.kind, sigma2=1.0), X, y, scales=scales)
             return path.coefs.reshape(len(scales), -1)

@@ -39,7 +39,7 @@ def glum_fit(kind, X, y, alphas, l1_ratio, tol):
         return (
             glum.GeneralizedLinearRegressor(alpha=alphas[0], **options).fit(X, y).coef_
         )
-    model = glum.GeneralizedLinearRegressor(alpha=alphas, alpha_search=True, **options)
+    model = glum.GeneralizedLinearRegressor(alphas=alphas, alpha_search=True, **options)
     return model.fit(X, y).coef_path_
 
 

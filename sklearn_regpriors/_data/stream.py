@@ -43,10 +43,8 @@ class Stream(NamedTuple):
         cyclic = [moments(slice(start, None, n_folds)) for start in range(n_folds)]
         if n_folds == 1:
             return cls(p, cyclic, None)
-        folds, blocked = (
-            blocks % n_folds,
-            [Moments.empty(len(cyclic[0].shift))] * n_folds,
-        )
+        folds = blocks % n_folds
+        blocked = [Moments.empty(len(cyclic[0].shift))] * n_folds
         for fold in (used := np.unique(folds)):
             if len(used) == 1:  # as for most chunks, which then need no second pass
                 blocked[fold] = reduce(partial(_merge, p), cyclic)

@@ -117,10 +117,8 @@ class MAPClassifier(ClassifierMixin, MAPEstimator):
         predictor = self._predictor()
         if quantiles is None:
             return self._map_rows(predictor.probabilities, X)
-        posterior, levels = (
-            self._posterior("quantiles"),
-            checked_quantiles(quantiles),
-        )
+        posterior = self._posterior("quantiles")
+        levels = checked_quantiles(quantiles)
         return self._map_rows(partial(predictor.quantiles, posterior, levels), X)
 
     def predict_log_proba(self, X: Any) -> Any:

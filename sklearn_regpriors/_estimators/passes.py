@@ -85,10 +85,8 @@ class Passes(PseudoData):
             new = (
                 old.times(1 - share).merge(new.times(share))._replace(n_rows=old.n_rows)
             )
-        self._moments, self.problem = (
-            new,
-            Gram.of(new, self.problem.n_features, self._intercept),
-        )
+        self._moments = new
+        self.problem = Gram.of(new, self.problem.n_features, self._intercept)
 
 
 def _pseudo_rows(
@@ -96,10 +94,8 @@ def _pseudo_rows(
 ) -> tuple[Data, Array]:
     """Return a partition's pseudo-data, and its `Sums`."""
     y = data.y[:, target]
-    loss, weights = (
-        family.loss(y),
-        np.ones(len(y)) if data.weights is None else data.weights,
-    )
+    loss = family.loss(y)
+    weights = np.ones(len(y)) if data.weights is None else data.weights
     eta, sites = sites_of(data, loss, weights / sigma2)
     terms = loss.terms(eta)
     pearson = family.pearson(terms, eta) @ weights

@@ -21,11 +21,9 @@ def log_posterior(
 
     A sigma2 of None is integrated out under the prior ``1 / sigma2``.
     """
-    values, n, problem = (
-        spectrum.eigenvalues,
-        spectrum.count_observations(),
-        spectrum.problem,
-    )
+    values = spectrum.eigenvalues
+    n = spectrum.count_observations()
+    problem = spectrum.problem
     shrinkage = lam[:, None] / (values + lam[:, None])
     least_rss = spectrum.least_rss[target] * (n > len(values))
     penalised_rss = (

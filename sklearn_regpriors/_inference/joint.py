@@ -56,15 +56,11 @@ class JointPosterior:
 
     def parts(self) -> list[TargetPosterior]:
         joint, (coefs, intercepts), k = self.joint, self.draws, len(self.level)
-        means, levels = (
-            self._centred(joint.mean[None])[0],
-            self.level - self.slopes @ joint.mean,
-        )
+        means = self._centred(joint.mean[None])[0]
+        levels = self.level - self.slopes @ joint.mean
         if self.corrected:
-            means, levels = (
-                np.where(np.ptp(coefs, axis=0), coefs.mean(axis=0), means),
-                intercepts.mean(axis=0),
-            )
+            means = np.where(np.ptp(coefs, axis=0), coefs.mean(axis=0), means)
+            levels = intercepts.mean(axis=0)
         # With one output, the level at this centre is all but independent of w.
         centre = self.slopes[0] if k == 1 else 0 * means[0]
         return [

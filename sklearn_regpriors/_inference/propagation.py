@@ -69,10 +69,8 @@ def propagate(
         pull[has_site] = sigma2 * shift
         inverse = invert(problem, total, free)
         mean = inverse.solve(problem.xty[0], pull)
-        centre, variance = (
-            mean[has_site],
-            sigma2 * inverse.covariance.diagonal()[has_site],
-        )
+        centre = mean[has_site]
+        variance = sigma2 * inverse.covariance.diagonal()[has_site]
         cavity = np.maximum(1 / variance - precision, 1e-13 / variance)
         slope = precision * centre - shift
         tilted = Tilted(centre, slope, cavity, rate, lower, upper)

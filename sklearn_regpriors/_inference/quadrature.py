@@ -67,10 +67,8 @@ def propagated(
     d, spread = sites.shift.shape[1], np.sqrt(marginals.covariance[:, 0, 0])
     rules = np.searchsorted(_REFINEMENTS[:-1], spread) * (d == 1)
     if len(rows := np.flatnonzero(spread < _SHARP)):  # nodes would differ by rounding
-        eta, rules[rows] = (
-            contrasts(loss.n_outputs).T @ marginals.mean[rows, :, 0].T,
-            -1,
-        )
+        eta = contrasts(loss.n_outputs).T @ marginals.mean[rows, :, 0].T
+        rules[rows] = -1
         new.precision[rows], new.shift[rows] = laplace_sites(
             part := loss.of_rows(rows), weights[rows], eta
         )

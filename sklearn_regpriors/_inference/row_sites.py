@@ -144,10 +144,8 @@ class _InMemory(PseudoData):
             and p <= speed.MAX_CORRECTED_COEFS
         ):
             linear = Linear(self._designs, self._level, level_root)
-            rng, centre = (
-                np.random.default_rng(seed),
-                prior.coefficients(np.zeros(prior.n_features)),
-            )
+            rng = np.random.default_rng(seed)
+            centre = prior.coefficients(np.zeros(prior.n_features))
             corrected = corrected_draws(
                 stated, linear, self._loss, self._weights, self._sites, rng
             )
@@ -189,10 +187,8 @@ class _OneOutput(_InMemory):
     def _problem(self) -> LeastSquares:
         data = as_data(self._rows.data, self._sites, self._sigma2)
         problem = least_squares(data, self._rows.intercept, all_columns=True)
-        self._level, self._slopes = (
-            problem.y_mean[None],
-            (problem.x_mean - self._rows.x_mean)[None],
-        )
+        self._level = problem.y_mean[None]
+        self._slopes = (problem.x_mean - self._rows.x_mean)[None]
         self._level_covariance = np.full(
             (1, 1), problem.intercept * self._sigma2 / problem.weight
         )

@@ -110,11 +110,9 @@ class _Density:
         self._pull = -(sites.shift - sites.precision @ centres).ravel() @ flat
 
         tilted, has_site = posterior.tilted, posterior.has_site
-        self._root, self._tilted, std = (
-            root[:, has_site],
-            tilted,
-            posterior.std[has_site],
-        )
+        self._root = root[:, has_site]
+        self._tilted = tilted
+        std = posterior.std[has_site]
         self._precision += self._root * (tilted.precision - std**-2) @ self._root.T
         self._pull += self._root @ tilted.slope
         normals = np.vstack([(self._root / std).T, -(self._root / std).T])
@@ -126,11 +124,9 @@ class _Density:
     def __call__(self, z: Array) -> tuple[Array, Array]:
         eta = z @ self._slopes.mT + self._centres
         loss, residual, _ = self._loss.terms(eta.reshape(len(eta), -1))
-        u, rate, image = (
-            self._tilted.centre + z @ self._root,
-            self._tilted.rate,
-            z @ self._precision,
-        )
+        u = self._tilted.centre + z @ self._root
+        rate = self._tilted.rate
+        image = z @ self._precision
         value = (z * (self._pull - image / 2)).sum(axis=1) - abs(u) @ rate
         slope = self._pull - image - np.sign(u) * rate @ self._root.T
         slope += (residual.reshape(eta.shape) * self._weights @ self._slopes).sum(

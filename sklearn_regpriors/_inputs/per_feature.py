@@ -167,10 +167,8 @@ class Layout(NamedTuple):
         rows, columns = [*(axis_labels(value) or ()), None, None][:2]
         if isinstance(value, Mapping):
             value, columns = np.transpose(list(value.values())), list(value)
-        value, p = (
-            value.toarray() if hasattr(value, "toarray") else value,
-            self.features.size,
-        )
+        value = value.toarray() if hasattr(value, "toarray") else value
+        p = self.features.size
         require(np.shape(value) == (p, p), name, f"{p} by {p}", np.shape(value))
         matrix = check_array(value, dtype=np.float64, input_name=name)
         if columns is not None and (rows is None or _numbers_names(rows, columns)):

@@ -40,12 +40,10 @@ def make_splits(
         if groups is not None:
             groups = _codes(groups, kept)
             cv = _group_folds(cv, random_state, groups.max() + 1)
-        splits, position = (
-            check_cv(cv, classes, classifier=stratified).split(
-                np.empty((n, 0)), classes, groups
-            ),
-            np.arange(n),
+        splits = check_cv(cv, classes, classifier=stratified).split(
+            np.empty((n, 0)), classes, groups
         )
+        position = np.arange(n)
     else:  # the user's splitter sees the user's rows
         y = data.y[:, 0] if data.y.shape[1] == 1 else data.y
         splits, position = check_cv(cv).split(X, y, **metadata), np.full(len(y), -1)

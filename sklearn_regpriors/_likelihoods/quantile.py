@@ -106,10 +106,8 @@ def _off_the_fit(residuals: Array, weights: Array) -> tuple[Array, Array]:
 
 class PinballLoss(PiecewiseLinearLoss):
     def start(self, weights: Array, offset: Array | None) -> Start:
-        y, level = (
-            self.y if offset is None else self.y - offset[0],
-            self.high / (self.high - self.low),
-        )
+        y = self.y if offset is None else self.y - offset[0]
+        level = self.high / (self.high - self.low)
         return Start(
             np.array([weighted_quantile(y, weights, level)]),
             np.zeros(1, dtype=bool),

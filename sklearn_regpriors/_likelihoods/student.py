@@ -95,14 +95,10 @@ def _binned(squares: Array, weights: Array) -> tuple[Array, Array]:
     """Return values and their shares of the weight. Many are merged into bins."""
     if len(squares) > _MAX_DISTINCT:
         bins = (np.log10(squares / squares.min()) * _BINS_A_DECADE).astype(np.intp)
-        totals, weights = (
-            np.bincount(bins, weights * squares),
-            np.bincount(bins, weights),
-        )
-        squares, weights = (
-            totals[weights > 0] / weights[weights > 0],
-            weights[weights > 0],
-        )
+        totals = np.bincount(bins, weights * squares)
+        weights = np.bincount(bins, weights)
+        squares = totals[weights > 0] / weights[weights > 0]
+        weights = weights[weights > 0]
     return squares, weights / weights.sum()
 
 
@@ -148,10 +144,8 @@ class StudentLoss(Loss):
     def terms(self, eta: Array) -> Terms:
         residual, dof = self._y - eta, self._dof
         ratio = np.square(residual) / (dof * self._variance)
-        loss, kept = (
-            np.log1p(ratio[0]) * (self._variance * (dof + 1) / 2),
-            1 / (1 + ratio),
-        )
+        loss = np.log1p(ratio[0]) * (self._variance * (dof + 1) / 2)
+        kept = 1 / (1 + ratio)
         pull = kept * (1 + 1 / dof)
         return Terms(
             loss, pull * residual, pull * np.maximum(2 * kept - 1, _LEAST_CURVATURE)

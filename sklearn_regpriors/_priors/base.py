@@ -61,10 +61,8 @@ class Prior:
         bounds: Any = self.bounds and tuple(
             np.where(is_offset, 1.0, side) for side in self.bounds
         )
-        size, mean = (
-            np.where(is_offset, 0, self.relative_scale),
-            np.where(is_offset, 1, self.mean),
-        )
+        size = np.where(is_offset, 0, self.relative_scale)
+        mean = np.where(is_offset, 1, self.mean)
         return replace(self, relative_scale=size, mean=mean, bounds=bounds)
 
     def restate(self, problem: AnyProblem) -> AnyProblem:

@@ -56,10 +56,8 @@ def _keep_draw(
     for i in range(k):
         tally.members[slot, i], tally.sizes[slot, i] = state.order[i], f.column[i]
     for j in range(len(state.values)):
-        tally.values[slot, j], tally.is_large[slot, j] = (
-            state.values[j],
-            state.is_large[j],
-        )
+        tally.values[slot, j] = state.values[j]
+        tally.is_large[slot, j] = state.is_large[j]
 
 
 @inlined

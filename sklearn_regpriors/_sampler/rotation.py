@@ -52,11 +52,9 @@ class Rotation(NamedTuple):
         spectrum = spectrum.accurate_for(_SLACK * spectrum.eigenvalues[:1])
         unbounded = np.flatnonzero(proper & ~box.has_bound)
         index = np.append(unbounded, np.flatnonzero(box.has_bound))
-        columns, values, z = (
-            spectrum.rotated_columns(index),
-            spectrum.eigenvalues,
-            spectrum.z,
-        )
+        columns = spectrum.rotated_columns(index)
+        values = spectrum.eigenvalues
+        z = spectrum.z
         if len(index) > len(unbounded) and len(values):
             others = columns[: len(unbounded)]
             values, turn = np.linalg.eigh(others.T @ others)

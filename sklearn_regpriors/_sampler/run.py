@@ -83,11 +83,9 @@ def _until_agreement(
     step_done: Callable[[], bool],
 ) -> tuple[list[tuple[int, list[Tally]]], Sums, bool]:
     """Return each round's length and tallies, their sums, and if that is enough."""
-    (q, r), (n_draws, effort, *_), target = (
-        rotation.columns.shape,
-        settings,
-        chains.target,
-    )
+    q, r = rotation.columns.shape
+    n_draws, effort, *_ = settings
+    target = chains.target
     is_tiny = q <= speed.FEW_SAMPLED_COLUMNS and not target.learns.any()
     goals = _FINE_INCLUSION_ERROR if is_tiny else _INCLUSION_ERROR, _FIT_ERROR**0.5
     shortest, least = max(n_draws // 8, 20) // chains.pace, n_draws / 16 / chains.pace

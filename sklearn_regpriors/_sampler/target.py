@@ -39,11 +39,9 @@ def target_of(
 
     `n_flat` counts the bounded columns that are flat.
     """
-    columns, values, n = (
-        rotation.columns,
-        spectrum.eigenvalues,
-        spectrum.count_observations(),
-    )
+    columns = rotation.columns
+    values = spectrum.eigenvalues
+    n = spectrum.count_observations()
     n_candidates = len(columns) - n_flat
     given = np.array([sigma2, prior.scales["tau2"], prior.scales["slab_tau2"]])
     rate = np.minimum(prior.scales["n_effects"] / max(n_candidates, 1), 1)

@@ -120,19 +120,15 @@ class _Evidence:
         shrinkage = lam[:, None] / (self.values + lam[:, None])
         if targets is None:
             rest, given, lam = self.least_rss, self.sigma2, lam[:, None]
-            penalised_rss, rss = (
-                shrinkage @ self.z2.T,
-                (shrinkage * shrinkage) @ self.z2.T,
-            )
+            penalised_rss = shrinkage @ self.z2.T
+            rss = (shrinkage * shrinkage) @ self.z2.T
             unused = shrinkage.sum(axis=1, keepdims=True)
         else:
             rest, parts = self.least_rss[targets], shrinkage * self.z2[targets]
             given = None if self.sigma2 is None else self.sigma2[targets]
-            penalised_rss, rss, unused = (
-                parts.sum(1),
-                (parts * shrinkage).sum(1),
-                shrinkage.sum(1),
-            )
+            penalised_rss = parts.sum(1)
+            rss = (parts * shrinkage).sum(1)
+            unused = shrinkage.sum(1)
         if given is not None:
             slope = (penalised_rss - rss) / given + unused - len(self.values)
             return shrinkage, rest + penalised_rss, given + 0 * penalised_rss, slope
@@ -170,10 +166,8 @@ class _Evidence:
             slope = self._terms(np.exp(x + 1e-20j), targets)[3]
             slope += prior_slope[cell] + prior_curvature * (x + 1e-20j - logs[cell])
             is_above = slope.real > 0
-            ceiling, floor = (
-                np.where(is_above, x, ceiling),
-                np.where(is_above, floor, x),
-            )
+            ceiling = np.where(is_above, x, ceiling)
+            floor = np.where(is_above, floor, x)
             newton = x - slope.real * 1e-20 / np.maximum(slope.imag, 1e-40)
             is_inside = (floor <= newton) & (newton <= ceiling)
             x, previous = np.where(is_inside, newton, (floor + ceiling) / 2), x
@@ -186,10 +180,8 @@ class _Evidence:
     def _without_shrinkage(self) -> Peak:
         noise = np.maximum(self.least_rss / max(self.n, 1), self.floor)
         sigma2 = noise if self.sigma2 is None else self.sigma2
-        score, ones = (
-            self._log_evidence(0, self.least_rss, sigma2),
-            np.ones(len(sigma2)),
-        )
+        score = self._log_evidence(0, self.least_rss, sigma2)
+        ones = np.ones(len(sigma2))
         return Peak(
             self.spectrum, ones, sigma2, score, ones[:1], sigma2[None], score[None]
         )

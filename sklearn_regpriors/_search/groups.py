@@ -70,11 +70,9 @@ class _Groups:
         With ``a = inv(C) y``, ``|w_g|² = tau2_g² a'K_g a``, and the group's df is
         ``tau2_g tr(K_g inv(C))``.
         """
-        problem, prior, n_groups = (
-            self.model.problem,
-            self.model.prior,
-            self.codes.max() + 1,
-        )
+        problem = self.model.problem
+        prior = self.model.prior
+        n_groups = self.codes.max() + 1
         prior_sd = prior_sd_of(
             problem, prior.penalty(1, lambda2=1 / self.common).l2, prior.box.free
         )

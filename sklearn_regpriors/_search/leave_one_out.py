@@ -40,10 +40,8 @@ def profiled_leave_one_out(
     for basis, misfit, complement in _by_rows(spectrum, shrunk):
         residuals = np.empty(complement.shape)
         for i, t in enumerate(lam):
-            each, products = (
-                misfit + basis @ (spectrum.z * shrunk[:, i]).T,
-                profile.products(t),
-            )
+            each = misfit + basis @ (spectrum.z * shrunk[:, i]).T
+            products = profile.products(t)
             solved = np.linalg.solve(products[:-1, :-1] + l2, each[:, :-1].T).T
             residuals[:, i] = each[:, -1] - solved @ products[-1, :-1]
             complement[:, i] -= np.einsum("ij,ij->i", solved, each[:, :-1])

@@ -51,17 +51,13 @@ def over_variances(
             if scores[-1] < max(scores) - _NEGLIGIBLE:
                 break
     shares = special.softmax(scores)
-    found, mean = (
-        posterior_at((shares @ np.exp(np.divide(logs, 2))) ** 2),
-        shares @ means,
-    )
+    found = posterior_at((shares @ np.exp(np.divide(logs, 2))) ** 2)
+    mean = shares @ means
     between = (means - mean) * np.sqrt(shares)[:, None]
     # The variance mostly stretches the mean, which a Gaussian would also turn round.
     unit = np.where(found.std > 0, found.std, np.inf)
-    most, spread = (
-        _MAX_STRETCH * np.linalg.norm(mean / unit),
-        np.linalg.norm(between / unit),
-    )
+    most = _MAX_STRETCH * np.linalg.norm(mean / unit)
+    spread = np.linalg.norm(between / unit)
     between *= most / max(spread, most, 1e-300)
     pseudo.averaged_from = found, _MAX_STRETCH * min(spread / (most + 1e-300), 1)
     covariance = found.covariance._replace(

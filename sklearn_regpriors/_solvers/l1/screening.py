@@ -23,10 +23,8 @@ class Screening:
     ) -> None:
         self.rows, self.box, self.stopping = rows, box, stopping
         self.work = work = WorkingSet(rows, stopping.max_iter)
-        self._inner, self._batch = (
-            InnerSolver(work, box, stopping.max_iter),
-            speed.FIRST_CHECKED_PENALTIES,
-        )
+        self._inner = InnerSolver(work, box, stopping.max_iter)
+        self._batch = speed.FIRST_CHECKED_PENALTIES
         self._rounding = 1e-14 * np.sqrt(rows.yty[0]) * rows.norms + 1e-300
         # The last one or two gradients, and their places on the ray.
         self._gradients, self._ts = rows.xty, np.zeros(1)

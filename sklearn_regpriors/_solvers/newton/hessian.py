@@ -157,10 +157,8 @@ class Hessian:
         xty = (point.gradient[index] + gram.dot(coef))[None]
         if self._active is None:
             norms, yty = np.sqrt(gram.diagonal()), np.array([self._total])
-            self._model, self._box = (
-                Quadratic(xty, yty, norms, self._n_rows),
-                self._box.of(index),
-            )
+            self._model = Quadratic(xty, yty, norms, self._n_rows)
+            self._box = self._box.of(index)
             self._active = ActiveSet(self._model, coef, self._max_iter)
         self._model.xty, (l1, l2) = xty, penalty.on(index)
         found = self._active.solve(

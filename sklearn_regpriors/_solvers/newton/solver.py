@@ -88,21 +88,16 @@ class NewtonSolver:
         return Solution(values, np.array(df), n_iter, levels=levels)
 
     def held_out(self, ray: Ray, ts: Array, test: Observations) -> tuple[Array, Array]:
-        """Return at each t the loss of `test`, and the size of an L1 fit's support."""
+        """Return at each t the score of `test`, and zeros in place of a support."""
         _, loss, weights, _ = test.objective
         if count(is_absent := self.problem.start.is_absent):  # no penalty helps those
             weights = weights * loss.was_seen(is_absent)
-        results = [
-            (
-                self._losses(method) @ weights,
-                count(method.point.coef * penalty.l1.any()),
-            )
-            for method, penalty, _ in self._minimise(ray, ts, self.stopping.tol)
-        ]
+        results = []
+        for method, *_ in self._minimise(ray, ts, self.stopping.tol):
+            results.append(self._losses(method) @ weights)
         if self._method and speed.releases_rows(len(weights)):
             self._method.release_memory()
-        total, support = np.array(results).T
-        return total * loss.score_factor, support / self.problem.n_outputs
+        return np.array(results) * loss.score_factor, 0 * ts
 
     def leave_one_out(self, ray: Ray, t: Array) -> Array:
         """Return each row's part of the total score at one t of a ridge's ray."""
@@ -153,42 +148,42 @@ class NewtonSolver:
         pattern = (penalty.l1 > 0).tobytes() + (penalty.l2 > 0).tobytes()
         if self._method and pattern == self._pattern:
             return self._method
-        problem, box, k = self.problem, self._box, self.problem.n_outputs
-        # A ridge's coefficients would bring every column into an L1 fit's working set.
-        if self._method and (self._has_l1 or not count(penalty.l1)):
+        if not self._method:
+            self._coef = self._first_coef(penalty)
+        elif self._has_l1 or not count(penalty.l1):
+            # Else a ridge's fit would bring every column into an L1 working set.
             self._coef = self._method.coef
-        coef, self._has_l1 = (
-            self._coef if self._method else self._first_coef(penalty),
-            count(penalty.l1),
-        )
-        if k > 1:
-            is_plain = (
-                (penalty.l1 == 0) & (box.upper == np.inf) & (box.lower == -np.inf)
-            )
-            l2 = penalty.l2.reshape(k, -1)
-            self._is_symmetric = (is_plain.reshape(k, -1) & (l2 == l2[0])).all(axis=0)
-            is_flat = self._is_symmetric & (l2[0] == 0)
-            self._is_symmetric[-1] = True
-            pinned, coef = np.zeros((k, len(is_flat)), dtype=bool), coef.reshape(k, -1)
-            pinned[self._reference] = is_flat
-            box, coef = box.pin(pinned.ravel()), coef - coef[self._reference] * is_flat
-        X, unit = self._objective.X, self._objective.loss.unit
-        kind: type[Method] = Newton
+        self._pattern, self._has_l1 = pattern, count(penalty.l1)
+        problem, unit = self.problem, self._objective.loss.unit
+        box, coef = self._identified(penalty, self._coef)
+        y_norm = np.sqrt(problem.yty)
+        norms = problem.with_levels(problem.norms, y_norm / unit) * y_norm
+        kind = self._kind_for(penalty, box)
+        return kind(self._objective, box, norms, penalty, coef, self.stopping.max_iter)
+
+    def _identified(self, penalty: Penalty, coef: Array) -> tuple[Box, Array]:
+        """Pin the reference class's coefficient of each feature that is flat in all."""
+        box, k = self._box, self.problem.n_outputs
+        if k == 1:
+            return box, coef
+        is_plain = (penalty.l1 == 0) & (box.upper == np.inf) & (box.lower == -np.inf)
+        l2, coef = penalty.l2.reshape(k, -1), coef.reshape(k, -1)
+        # The best of these columns' equal fits is the one that sums to 0.
+        self._is_symmetric = (is_plain.reshape(k, -1) & (l2 == l2[0])).all(axis=0)
+        is_flat = self._is_symmetric & (l2[0] == 0)
+        self._is_symmetric[-1] = True
+        pinned = np.multiply.outer(np.arange(k) == self._reference, is_flat)
+        return box.pin(pinned.ravel()), (coef - coef[self._reference] * is_flat).ravel()
+
+    def _kind_for(self, penalty: Penalty, box: Box) -> type[Method]:
+        X, k = self._objective.X, self.problem.n_outputs
         n_free = count(box.free) // k
         if box.is_bounded or count(penalty.l1[box.free]):
-            kind = Screened if speed.screens(X.n_rows, n_free, X.n_entries) else Newton
-        elif speed.takes_components(X.n_rows, n_free, X.is_sparse):
-            l2 = np.where(self._box.free, penalty.l2, np.inf).reshape(k, -1)[:, :-1]
-            kind = Components if (l2 == l2[0]).all() else Newton
-        norms = (
-            problem.with_levels(problem.norms, problem.yty**0.5 / unit)
-            * problem.yty**0.5
-        )
-        self._method = kind(
-            self._objective, box, norms, penalty, coef.ravel(), self.stopping.max_iter
-        )
-        self._pattern = pattern
-        return self._method
+            return Screened if speed.screens(X.n_rows, n_free, X.n_entries) else Newton
+        if not speed.takes_components(X.n_rows, n_free, X.is_sparse):
+            return Newton
+        l2 = np.where(self._box.free, penalty.l2, np.inf).reshape(k, -1)[:, :-1]
+        return Components if (l2 == l2[0]).all() else Newton
 
     def _first_coef(self, penalty: Penalty) -> Array:
         """Return the user's start, unless the fit with no features is a better one."""

@@ -29,10 +29,8 @@ def working_set(ratios: Array, is_kept: Array, n_rows: int) -> tuple[Array, bool
     new = np.flatnonzero(
         (ratios > speed.newton_joining_ratio(n_rows, len(ratios))) & ~is_kept
     )
-    room, is_complete = (
-        speed.max_newton_joining(n_rows, len(ratios), count(is_kept)),
-        True,
-    )
+    room = speed.max_newton_joining(n_rows, len(ratios), count(is_kept))
+    is_complete = True
     if len(new) > room:
         order = np.argpartition(ratios[new], -room)
         is_complete, new = ratios[new[order[:-room]]].max() < 0.99, new[order[-room:]]
@@ -221,17 +219,14 @@ class Steps:
             return self._conjugate_gradients(point(), penalty).df()
         if hessian := self._hessian:
             shrinkage = hessian.shrinkage(moving, penalty.l2)
-            error = hessian.expected_rate(0) ** 0.5
-            if shrinkage is None or shrinkage * error > speed.df_tolerance(
-                self._X.n_rows, m
-            ) * (m - shrinkage):
-                hessian = Hessian(point(), hessian.index, self._box, self._max_iter)
-                self._hessian, shrinkage = (
-                    hessian,
-                    hessian.shrinkage(moving, penalty.l2),
+            error = (shrinkage or 0) * hessian.expected_rate(0) ** 0.5
+            share = speed.df_tolerance(self._X.n_rows, m)
+            if shrinkage is None or error > share * (m - shrinkage):
+                self._hessian = Hessian(
+                    point(), hessian.index, self._box, self._max_iter
                 )
+                shrinkage = self._hessian.shrinkage(moving, penalty.l2)
             if shrinkage is not None:
                 return m - shrinkage
-        return self._working(point(), np.flatnonzero(moving), accuracy.EXACT_TOL).df(
-            penalty
-        )
+        working = self._working(point(), np.flatnonzero(moving), accuracy.EXACT_TOL)
+        return working.df(penalty)

@@ -97,11 +97,9 @@ class Components:
         coef: Array,
         max_iter: int,
     ) -> None:
-        self._objective, self._max_iter, k = (
-            objective,
-            max_iter,
-            objective.loss.n_outputs,
-        )
+        self._objective = objective
+        self._max_iter = max_iter
+        k = objective.loss.n_outputs
         self._free = box.free.reshape(k, -1)
         self._levels = coef.reshape(k, -1)[:, -1]
         self._reduced: Reduced | None = None
@@ -155,10 +153,8 @@ class Components:
         l2 = np.tile(np.append(factor * reduced.prior_sd**-2, 0), k)
         small = Penalty(0 * l2, l2)
         if reduced is not self._reduced:
-            self._reduced, self._newton = (
-                reduced,
-                self._newton_on(reduced, columns, small),
-            )
+            self._reduced = reduced
+            self._newton = self._newton_on(reduced, columns, small)
         return small
 
     def _newton_on(

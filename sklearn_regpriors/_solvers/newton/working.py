@@ -37,10 +37,8 @@ class WorkingProblem:
     ) -> None:
         X, loss, weights, _ = point.objective
         rows, q, k = np.flatnonzero(weights), X.n_columns, loss.n_outputs
-        residual, curvature = (
-            point.terms.residual[:, rows],
-            point.terms.curvature[:, rows],
-        )
+        residual = point.terms.residual[:, rows]
+        curvature = point.terms.curvature[:, rows]
         curvature = np.maximum(curvature, _LEAST_CURVATURE * abs(residual) + 1e-100)
         precision, response = weights[rows] * curvature, residual / curvature
         # One output's level is taken out by centring. Several stay as flat columns.

@@ -115,10 +115,8 @@ class Spectrum:
         prior_sd, gram = proper[index], problem.gram_of(index)
         xty, yty = problem.xty[:, index], problem.yty
         if self.n_flat:
-            along, y_along = (
-                self._along_flat[:, index],
-                problem.xty @ self._flat_basis.T,
-            )
+            along = self._along_flat[:, index]
+            y_along = problem.xty @ self._flat_basis.T
             gram -= along.T @ along
             xty, yty = xty - y_along @ along, yty - squared_norms(y_along.T)
         gram *= prior_sd
@@ -245,11 +243,9 @@ class Spectrum:
         Repeats of rows that are fitted exactly would be proof of no noise at all, so
         they do not count.
         """
-        problem, rank, n = (
-            self.problem,
-            len(self.eigenvalues) + self.n_flat,
-            self.problem.n_contrasts,
-        )
+        problem = self.problem
+        rank = len(self.eigenvalues) + self.n_flat
+        n = self.problem.n_contrasts
         is_exact = (self.least_rss <= accuracy.EXACT_FIT * problem.yty).all()
         if self.n_flat < rank < n and is_exact:
             distinct = problem.count_distinct_rows() - problem.intercept
