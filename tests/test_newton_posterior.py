@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse, special
+from sklearn.datasets import load_iris
 
 from sklearn_regpriors import (
     MAPLasso,
@@ -277,3 +278,9 @@ def test_one_huge_count_leaves_the_posterior_wide(size):
     fitted = MAPRidge(likelihood="poisson", compute_posterior=True).fit(X, y)
     assert fitted.posterior_.intercept_std > 0.3
     assert fitted.predict(X[1:9], quantiles=[0.5]).max() < size
+
+
+def test_a_flat_feature_leaves_a_distant_class_improbable():
+    X, y = load_iris(return_X_y=True)
+    fitted = MAPLogisticRidge(relative_scale=[1, np.inf, 1, 1], compute_posterior=True)
+    assert fitted.fit(X, y).predict_proba(X[70:71], quantiles=[0.95])[0, 0] < 0.05

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn.base import clone
 from sklearn.linear_model import QuantileRegressor
 from sklearn.metrics import mean_pinball_loss
 
@@ -291,3 +292,65 @@ def test_outliers_that_are_small_beside_the_signal_are_found(cls):
     )
     assert again.sigma2_ == fitted.sigma2_
     assert_close(again.coef_, fitted.coef_, 1e-2)
+
+
+@pytest.mark.parametrize("level", [1e-4, 0.999, 0.9999])
+@pytest.mark.parametrize("noise", [1e-3, 0.1, 10])
+def test_extreme_levels_are_exact(level, noise):
+    X, y = make_data(1000, 2, noise)
+    fitted = MAPRidge(np.inf, likelihood=Quantile(level)).fit(X, y)
+    assert_close(
+        joined(fitted),
+        joined(QuantileRegressor(quantile=level, alpha=0).fit(X, y)),
+        1e-6,
+    )
+
+
+@each_likelihood
+@pytest.mark.parametrize("estimator", [MAPRidge(np.inf), MAPLasso()])
+@pytest.mark.parametrize("wild", [1e9, -1e20])
+def test_the_size_of_a_wild_y_does_not_matter(likelihood, estimator, wild):
+    X, y = make_data(100)
+    estimator = clone(estimator).set_params(
+        likelihood=likelihood, compute_posterior=True
+    )
+    mild, found = (
+        clone(estimator).fit(X, np.append(y[:-1], x))
+        for x in (np.sign(wild) * 1e6, wild)
+    )
+    tol = 0.3 if likelihood == "student_t" else 1e-2  # its tails do learn from the size
+    assert_close(found.coef_, mild.coef_, tol / 4)
+    assert_close(found.posterior_.std, mild.posterior_.std, max(tol, 0.1))
+
+
+def test_a_y_that_is_mostly_one_value_keeps_a_scale():
+    X, y = make_data(200)
+    y *= np.arange(200) % 10 < 3
+    assert MAPRidge(likelihood="student_t").fit(X, y).sigma2_ > 0.1 * y.var()
+    with pytest.raises(ValueError, match="70% of y has one value"):
+        MAPRidge(likelihood=StudentT(2)).fit(X, y)
+
+
+@each_likelihood
+def test_a_constant_y_has_a_posterior(likelihood):
+    X, y = make_data(100, 2)
+    fitted = MAPRidge(likelihood=likelihood, compute_posterior=True).fit(X, 0 * y + 3)
+    assert_allclose(fitted.predict(X, quantiles=[0.05, 0.95]), 3)
+
+
+@each_likelihood
+def test_weights_give_the_error_bars_of_repeated_rows(likelihood):
+    (X, y), counts = make_data(100, 2), np.arange(100) % 4 + 1
+    estimator = MAPRidge(np.inf, likelihood=likelihood, compute_posterior=True)
+    repeated = estimator.fit(X.repeat(counts, 0), y.repeat(counts)).posterior_.std
+    assert_close(estimator.fit(X, y, counts).posterior_.std, repeated, 0.02)
+
+
+def test_a_median_fit_that_interpolates_keeps_its_noise():
+    X, y = make_data(125, 60)
+    fitted = MAPRidge(1e4, likelihood="laplace", compute_posterior=True).fit(
+        X[:25], y[:25]
+    )
+    lower, upper = fitted.predict(X[25:], quantiles=[0.05, 0.95]).T
+    assert fitted.sigma2_ > 0.1
+    assert np.mean((lower < y[25:]) & (y[25:] < upper)) > 0.8

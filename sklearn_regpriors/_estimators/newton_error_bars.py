@@ -28,6 +28,8 @@ class PseudoDataErrorBars:
         self, pseudo: PseudoData, fit: Fit, search: Search, stopping: Stopping
     ) -> None:
         self._pseudo, self._fit, self._search = pseudo, fit, search
+        # The draws of several classes also serve the predictions, which it would spoil.
+        self._debiases = pseudo.n_outputs == 1
         # Only the last sweep's failures count, so the sweeps have a log of their own.
         self._failures = stopping.failures
         self._stopping = stopping._replace(failures=set())
@@ -40,7 +42,8 @@ class PseudoDataErrorBars:
         elif prior.is_gaussian:
             found = replace(self._averaged(prior), conflict="", log_evidence=np.nan)
             model = self._model(prior)
-            found = debiased(model, [found], sizes_of(model.prior), None)[0]
+            if self._debiases:
+                found = debiased(model, [found], sizes_of(model.prior), None)[0]
         else:
             found = self._sampled(prior, seed)
         self._failures.update(self._stopping.failures)
@@ -89,4 +92,4 @@ class PseudoDataErrorBars:
             return samplers[0].posteriors()[0]
 
         found = settle(self._pseudo, posterior_of, SAMPLED, self._search)[0]
-        return samplers[0].debiased([found])[0]
+        return samplers[0].debiased([found])[0] if self._debiases else found

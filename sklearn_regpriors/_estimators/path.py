@@ -36,8 +36,8 @@ def map_path(
 
     The scale is `tau2` for a ridge, and otherwise `b`. It takes the place of the
     estimator's one value, or of those that a per-feature value leaves to be learned.
-    Flat and pinned features stay so. A `sigma2`, or an elastic net's `tau2`, left at
-    "auto" is learned first, by a fit.
+    Flat and pinned features stay so. A `sigma2`, a t's `dof` or an elastic net's `tau2`
+    that is left at "auto" is learned first, by one fit.
 
     Parameters
     ----------
@@ -51,7 +51,7 @@ def map_path(
         In any order; 0 and `inf` are allowed. The default is 100 rising scales, from
         where the coefficients leave their prior mean.
     sample_weight : array-like of shape (n_samples,), default=None
-        The rows' precisions.
+        As in `fit`.
     groups : array-like of shape (n_samples,), default=None
         As in `fit`, for what is learned first.
 

@@ -24,7 +24,8 @@ from .newton_plan import Described, NewtonPlan
 
 _MAX_ROUNDS = 200
 _COLLAPSE = 3.0  # a growth of the median residual
-_FEW_DF = 0.05  # as a share of the rows, up to which a fit's own residuals will do
+# The share of the rows that df must leave, for a fit's own residuals to do.
+_FEW_DF, _HALF_INTERPOLATED = 0.95, 0.5
 _TOL, _HELD_OUT_TOL = 1e-6, 0.1  # of the distance between two families
 
 
@@ -58,6 +59,8 @@ class RobustPlan(NewtonPlan):
         fitter = _Fitter(self, data, target, stated)
         fit = fitter.fit(splits, start)
         family, residuals = fitter.family, fitter.residuals(fit)
+        if self.keeps_posterior and not family.is_smooth:
+            residuals = fitter.noise(fit, splits)[0]
 
         def pseudo() -> PseudoData:
             influence = family.influence(residuals, fitter.weights)
@@ -75,7 +78,6 @@ class RobustPlan(NewtonPlan):
                 .fit(fit.sigma2, **scales)[0]
                 ._replace(search=record)
             )
-            residuals = fitter.residuals(fit)
         return self._described(
             fitter.prior, fit, pseudo, family.noise(residuals, fitter.weights)
         )
@@ -87,12 +89,13 @@ class _Fitter:
     def __init__(
         self, plan: RobustPlan, data: Data, target: int, stated: Robust
     ) -> None:
-        self._plan, self._data, self._stated = plan, data, stated
+        self._plan, self._data = plan, data
         assert_all_finite(data.y, input_name="y")
         self.weights = np.ones(data.n_rows) if data.weights is None else data.weights
         self._n = max(data.n_rows, self.weights.sum())
         self._floor = rounding_of(data.y[:, 0], self.weights) ** 2
         y = data.y[:, 0] - offset_of(data.X, plan.offset)
+        self._stated = stated = stated.allowing_ties(y, self.weights)
         level = weighted_quantile(y, self.weights, getattr(stated, "level", 0.5))
         residuals, free = y - level * plan.fit_intercept, replace(stated, sigma2=None)
         self.family = stated.refitted(residuals, self.weights, self._floor, stated)
@@ -126,20 +129,14 @@ class _Fitter:
             return fit
         last = np.inf
         for _ in range(_MAX_ROUNDS):
-            is_flexible = (
-                stated.is_smooth and self._shrunken_df(fit) > _FEW_DF * self._n
-            )
-            if splits and is_flexible:
-                (residuals, weights), tol = self._held_out(fit, splits), _HELD_OUT_TOL
-            else:
-                (residuals, weights), tol = self._in_sample(fit), _TOL
-            found = stated.refitted(residuals, weights, self._floor, self.family)
+            residuals, tol = self.noise(fit, splits)
+            found = stated.refitted(residuals, self.weights, self._floor, self.family)
             # A median, or df, can jump, so the changes may cease to shrink.
             change = self.family.distance(found)
             is_as_stated = stated.sigma2 is None or stated.variance == fit.sigma2
             if is_as_stated and (change < tol or last <= change < 1):
                 return fit
-            factors = self.family.rescaling(found, residuals, weights)
+            factors = self.family.rescaling(found, residuals, self.weights)
             fit, last = self._at(found, factors, fit), change
         plan.stopping.failures.add("The scale of the noise did not converge.")
         return fit
@@ -154,21 +151,21 @@ class _Fitter:
         """Return the share of the noise's variance that is left in the residuals."""
         return max(1 - self._shrunken_df(fit) / self._n, 0.1)
 
-    def _held_out(self, fit: Fit, splits: list[Split]) -> tuple[Array, Array]:
-        """Return residuals and weights. A flexible fit's own would mislead."""
-        penalty, parts = self.prior.filled(**fit.scales).penalty(fit.sigma2), []
-        for fold, split in zip(self.model(splits, None).folds, splits):
+    def noise(self, fit: Fit, splits: list[Split]) -> tuple[Array, float]:
+        """Return each row's noise, and how closely a family can be fitted to it.
+
+        A flexible fit runs through some rows, so its held-out residuals stand in.
+        """
+        residuals, share = self.residuals(fit), self._kept_share(fit)
+        is_smooth = self.family.is_smooth
+        if not splits or share > (_FEW_DF if is_smooth else _HALF_INTERPOLATED):
+            return residuals / share**0.5 if is_smooth else residuals, _TOL
+        penalty = self.prior.filled(**fit.scales).penalty(fit.sigma2)
+        for fold, (_, test, _) in zip(self.model(splits, None).folds, splits):
             fold.solver.start_from(fit.coordinates)
             fold.solver.solve(penalty.times(fold.share))
-            parts.append((self._data.y[:, 0] - fold.solver.point.eta[0])[split.test])
-        weights = self.weights[np.concatenate([split.test for split in splits])]
-        return np.concatenate(parts) * self._kept_share(fit) ** 0.5, weights
-
-    def _in_sample(self, fit: Fit) -> tuple[Array, Array]:
-        residuals = self.residuals(fit)
-        if self.family.is_smooth:
-            residuals /= self._kept_share(fit) ** 0.5
-        return residuals, self.weights
+            residuals[test] = self._data.y[test, 0] - fold.solver.point.eta[0, test]
+        return residuals * share**0.5, _HELD_OUT_TOL
 
     def _at(self, family: Robust, factors: dict[str, float], fit: Fit) -> Fit:
         """Move to this family, and refit with the learned scales multiplied."""

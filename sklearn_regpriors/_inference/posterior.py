@@ -46,7 +46,8 @@ class Posterior:
     log_evidence : float
         The log density of y, with the coefficients and the intercept integrated
         out. A flat prior counts as a density of 1. It is that of the estimator's
-        prior at the reported scales, and NaN for `SpikeAndSlabRegressor`.
+        prior at the reported scales, and NaN for `SpikeAndSlabRegressor`. Under another
+        likelihood than the Gaussian it is NaN, but for two classes with given scales.
     """
 
     def __init__(

@@ -27,9 +27,9 @@ class Sandwich(PseudoData):
         sigma2: float,
     ) -> None:
         self.mean_weight, weights = 1.0, rows.objective.weights
-        n, size = rows.n_rows, rows.n_features + 1
+        n, size = max(rows.n_rows, rows.weight), rows.n_features + 1
         inflation = n / max(n - df, 0.1 * n)  # the fit has absorbed some of the noise
-        spread = np.average(slopes**2, weights=weights) * inflation + 1e-300
+        spread = np.average(slopes**2, weights=weights) * inflation or sigma2
         typical = max(
             np.average(curvature, weights=weights), 1e-2 * abs(curvature).mean(), 1e-150
         )
@@ -37,7 +37,7 @@ class Sandwich(PseudoData):
         alike = Data(
             rows.data.X, response[:, None], weights * (sigma2 * typical**2 / spread)
         )
-        if n < _PRIOR_ROWS * size:
+        if n < _PRIOR_ROWS * size or rows.n_rows < 2 * size:
             self.problem = least_squares(alike, rows.intercept, all_columns=True)
             return
         # Few rows say little of how the noise varies, so lean towards its being alike.
@@ -85,7 +85,7 @@ def _problem_of(
     mean = ones @ A / weight
     A -= np.multiply.outer(ones, mean)
     scatter = A.T @ A
-    scatter[p, p] += sigma2 * (rows.n_rows - len(values))
+    scatter[p, p] += sigma2 * max(rows.n_rows - len(values), 0)
     moments = Moments(
         rows.n_rows, weight, 0.0, np.append(rows.x_mean, level), mean, scatter
     )

@@ -31,13 +31,15 @@ def as_labels(y: Any) -> Array:
 def count_classes(y: Any, weights: Any) -> tuple[Array, Array]:
     """Return the sorted labels, and the weight of each."""
     y = as_labels(y)
-    if y.dtype.kind == "f":
-        assert_all_finite(y, input_name="y")
     try:
         classes = np.unique(y)
     except TypeError as error:
         raise ValueError("y must hold labels of one type, not a mixture.") from error
-    if y.dtype.kind == "f" and (classes != classes.round()).any():
+    if (
+        y.dtype.kind == "f"
+        and not (np.isfinite(classes) & (classes == classes.round())).all()
+    ):
+        assert_all_finite(y, input_name="y")
         check_classification_targets(y)
     if weights is None or np.isscalar(weights) or np.asarray(weights).shape != y.shape:
         weights = None  # all alike, or else refused with the data

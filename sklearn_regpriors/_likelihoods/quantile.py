@@ -66,7 +66,9 @@ class QuantileFamily(Robust):
         level, z = self.level, special.ndtri(self.level)
         off, off_weights = _off_the_fit(residuals, weights)
         density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
-        reach = (5.76 * density**2 / (2 * z * z + 1) / len(off)) ** (1 / 3)
+        reach = (
+            5.76 * density**2 / (2 * z * z + 1) / max(len(off), off_weights.sum())
+        ) ** (1 / 3)
         reach = min(reach, 0.9 * level, 0.9 * (1 - level))
         below, above = weighted_quantile(
             off, off_weights, [level - reach, level + reach]
@@ -98,7 +100,7 @@ class QuantileFamily(Robust):
 
 def _off_the_fit(residuals: Array, weights: Array) -> tuple[Array, Array]:
     """Leave out the rows that the fit passes through, unless that is all of them."""
-    is_off = abs(residuals) > 1e-7 * np.average(abs(residuals), weights=weights)
+    is_off = abs(residuals) > 1e-7 * weighted_quantile(abs(residuals), weights, 0.9)
     return (
         (residuals[is_off], weights[is_off]) if is_off.any() else (residuals, weights)
     )

@@ -22,6 +22,9 @@ class Robust(Family):
         assert self.sigma2 is not None
         return self.sigma2[0]
 
+    def allowing_ties(self, y: Array, weights: Array) -> Self:
+        return self
+
     def distance(self, other: Self) -> float:
         return abs(np.log(self.variance / other.variance))
 

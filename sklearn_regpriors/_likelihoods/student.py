@@ -11,7 +11,7 @@ from .._linalg import Array
 from .._solvers import Loss, Start, Terms
 from .robust import Robust, typical_size, weighted_quantile
 
-_LOG_DOFS = np.linspace(0, np.log(1000), 25)  # from Cauchy's tails to all but Gaussian
+_MOST_DOF = 1000.0  # all but Gaussian
 _USUAL_DOF = 10.0
 _LEAST_CURVATURE = 0.05  # of the majorising one
 _MAX_DISTINCT, _BINS_A_DECADE = 2000, 100  # of squared residuals
@@ -22,6 +22,7 @@ class StudentFamily(Robust):
     """``y = η + sqrt(sigma2) t``."""
 
     dof: float | None  # None to learn it
+    least_dof: float = 1.0  # of those that are tried
 
     def loss(self, y: Array) -> Loss:
         assert self.dof
@@ -30,6 +31,20 @@ class StudentFamily(Robust):
     @property
     def has_unknowns(self) -> bool:
         return self.sigma2 is None or self.dof is None
+
+    def allowing_ties(self, y: Array, weights: Array) -> Self:
+        """The scale would fall to 0 if ``dof / (dof + 1)`` of y had one value."""
+        tied = weights[y == weighted_quantile(y, weights, 0.5)].sum() / weights.sum()
+        tied = max(tied, weights[y == y.min()].sum() / weights.sum())
+        if self.sigma2 is not None or not np.ptp(y):
+            return self
+        if self.dof and self.dof <= tied / (1 - tied):
+            raise ValueError(
+                f"{tied:.0%} of y has one value, so a t with {self.dof:g} degrees of "
+                'freedom has no scale. Use more of them, or "auto"; or for amounts '
+                "that are often 0, a Tweedie likelihood."
+            )
+        return replace(self, least_dof=np.clip(3 * tied / (1 - tied), 1, _MOST_DOF / 2))
 
     def distance(self, other: Self) -> float:
         assert self.dof and other.dof
@@ -58,7 +73,8 @@ class StudentFamily(Robust):
         """Maximise the likelihood over sigma2 at each dof, and then over those."""
         n = max(len(weights), weights.sum())
         squares, shares = _binned(residuals**2 + floor, weights)
-        dofs = np.exp(_LOG_DOFS) if self.dof is None else np.array([self.dof])
+        log_dofs = np.linspace(np.log(self.least_dof), np.log(_MOST_DOF), 25)
+        dofs = np.exp(log_dofs) if self.dof is None else np.array([self.dof])
         if self.sigma2 is None:
             start = typical_size(squares, shares) * 2
             variances = _best_variances(squares, shares, dofs, start)
@@ -73,8 +89,8 @@ class StudentFamily(Robust):
             )
             # A weak prior, as a fit through a few rows mimics heavy tails.
             scores = scores * n + 2 * np.log(dofs / (dofs + _USUAL_DOF))
-            dof = np.exp(place := _vertex(_LOG_DOFS, scores))
-            variance = np.exp(np.interp(place, _LOG_DOFS, np.log(variances)))
+            dof = np.exp(place := _vertex(log_dofs, scores))
+            variance = np.exp(np.interp(place, log_dofs, np.log(variances)))
         return replace(
             like,
             sigma2=np.array([variance]) if self.sigma2 is None else self.sigma2,

@@ -17,7 +17,7 @@ from .leave_one_out import left_out_losses
 from .problem import Objective, Point
 from .steps import Steps
 
-_MAX_STEPS = 300  # a few dozen reach a separable fit under the weakest of priors
+_MAX_STEPS = 100  # or more for a large max_iter; a few dozen reach any smooth fit
 _SUFFICIENT_FALL, _MAX_HALVINGS = 1e-4, 60
 _SAFE_STEP = 1e-7  # a decrement, over the objective, that needs no line search
 
@@ -46,7 +46,7 @@ class Newton:
         self.objective, self._box, self.coef = objective, box, coef
         self._point: Point | None = None
         self._steps = Steps(objective, box, norms, penalty, max_iter)
-        self._max_steps, self.n_iter = min(max_iter, _MAX_STEPS), 0
+        self._max_steps, self.n_iter = min(max_iter, _MAX_STEPS + max_iter // 20), 0
         self._is_flat = box.free & (penalty.l1 + penalty.l2 == 0)
         self._has_flat = count(
             self._is_flat.reshape(objective.loss.n_outputs, -1)[:, :-1]
@@ -117,12 +117,14 @@ class Newton:
             target, is_complete = steps.target(point, penalty)
             decrement = point.gradient.dot(step := target - point.coef)
             decrement -= penalty.slope(point.coef, target)
-            noise = accuracy.STUCK * value + self._rounding
+            noise = accuracy.STUCK * abs(value) + self._rounding
             if not decrement > accuracy.EPS * noise:
                 if abs(decrement) <= noise or not steps.turn_exact():
                     return End.CONVERGED
                 continue
-            is_done = is_complete and decrement * steps.rate(decrement) <= share * value
+            is_done = is_complete and decrement * steps.rate(decrement) <= share * abs(
+                value
+            )
             is_faint = decrement <= max(1e3 * share, 1e-20) * self._largest
             if (is_done or is_faint) and self._recedes(point, step, decrement):
                 if is_faint:  # until then, one wild value could account for it
@@ -158,7 +160,10 @@ class Newton:
     ) -> tuple[Point, float, float]:
         """Backtrack from `target` until Armijo's rule holds, but for rounding error."""
         end = point = self.objective.at(target)
-        length, allowed = 1.0, value * (1 + accuracy.LOSS_ROUNDING) + self._rounding
+        length, allowed = (
+            1.0,
+            value + abs(value) * accuracy.LOSS_ROUNDING + self._rounding,
+        )
         for _ in range(_MAX_HALVINGS):
             found = point.loss + penalty.of(point.coef)
             if found <= allowed - _SUFFICIENT_FALL * length * decrement:

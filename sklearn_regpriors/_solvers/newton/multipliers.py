@@ -21,7 +21,8 @@ from .solver import Method, NewtonSolver
 
 _MAX_ROUNDS = 100
 _NARROWING, _WIDENING, _NARROWEST = 0.3, 25.0, 1e-7  # of the band
-_OUTSIDE_CURVATURE = 0.2  # times the band's width; it keeps a Hessian definite
+_OUTSIDE_CURVATURE = 0.1
+_WILD = 1e3  # median deviations
 
 
 class PiecewiseLinearLoss(Loss):
@@ -33,23 +34,35 @@ class PiecewiseLinearLoss(Loss):
 
     def __init__(self, y: Array, low: float, high: float, unit: float) -> None:
         self.y, self.low, self.high, self.unit = y, low, high, unit
+        # A wild y adds a constant that would drown the rest, so that is left out.
+        reach = _WILD * (np.median(abs(y - (middle := np.median(y)))) or np.inf)
+        self._tame = np.clip(y, middle - reach, middle + reach)
+        self._wild = np.flatnonzero(self._tame != y)
 
     def of_rows(self, rows: Array | slice) -> Self:
         return type(self)(self.y[rows], self.low, self.high, self.unit)
 
-    def exact(self, eta: Array) -> Array:
-        residual = self.y - eta[0]
-        return np.maximum(self.low * residual, self.high * residual)
+    def slopes(self, eta: Array) -> Array:
+        return np.where(self.y > eta[0], self.high, self.low)
+
+    def linear(self, slopes: Array, eta: Array) -> Array:
+        """Return ``slope r`` for each row, less the constants of the wild ones."""
+        values, wild = slopes * (self._tame - eta[0]), self._wild
+        if len(wild):
+            excess = self.y[wild] - self._tame[wild]
+            values[wild] += (
+                slopes[wild] - np.where(excess > 0, self.high, self.low)
+            ) * excess
+        return values
 
     def terms(self, eta: Array) -> Terms:
-        residual, band, last = self.y - eta, self.band, self.multipliers
-        wanted = last + residual / band
+        band, last = self.band, self.multipliers
+        wanted = last + (self.y - eta) / band
         slope = np.clip(wanted, self.low, self.high)
-        loss = slope * residual - band / 2 * np.square(slope - last)
-        curvature = np.where(
-            slope == wanted, 1 / band, _OUTSIDE_CURVATURE * min(band, 1)
-        )
-        return Terms(loss[0], slope, curvature)
+        loss = self.linear(slope[0], eta) - band / 2 * np.square(slope[0] - last[0])
+        # Outside the band, some of the majorising curvature keeps a Hessian definite.
+        outside = _OUTSIDE_CURVATURE * slope / np.where(slope == wanted, 1, wanted)
+        return Terms(loss, slope, np.where(slope == wanted, 1 / band, outside))
 
 
 class MultiplierSolver(NewtonSolver):
@@ -68,7 +81,8 @@ class MultiplierSolver(NewtonSolver):
         super().__init__(own, box, stopping, start)
 
     def _losses(self, method: Method) -> Array:
-        return self._loss.exact(method.point.eta)
+        eta = method.point.eta
+        return self._loss.linear(self._loss.slopes(eta), eta)
 
     def _df(self, method: Method, penalty: Penalty) -> float:
         """Return the number of rows that the fit passes through (Li & Zhu 2008)."""
@@ -88,11 +102,12 @@ class MultiplierSolver(NewtonSolver):
             asked = tol if gap <= 30 * wanted else max(tol, min(0.03 * gap**0.5, 0.01))
             end = method.minimise(penalty, asked, 0.0)
             point = method.point
-            exact, loss.multipliers = loss.exact(point.eta), point.terms.residual
-            excess = (exact - loss.multipliers[0] * (loss.y - point.eta[0])) @ weights
-            gap = max(excess - rounding, 0) / (
-                exact @ weights + penalty.of(method.coef) + 1e-300
+            eta, loss.multipliers = point.eta, point.terms.residual
+            excess = (
+                (loss.slopes(eta) - loss.multipliers[0]) * (loss.y - eta[0]) @ weights
             )
+            value = self._losses(method) @ weights + penalty.of(method.coef)
+            gap = max(excess - rounding, 0) / (abs(value) + 1e-300)
             if gap <= wanted and (asked == tol or tol >= accuracy.FOLD_TOL):
                 return end
             if gap > wanted:
