@@ -71,5 +71,7 @@ def test_stored_objects_answer_as_they_did(path, name, repickled):
             is_blank = np.isnan(actual[question])
             assert_allclose(expected[is_blank], expected[is_blank].round(), atol=1e-9)
             assert_close(actual[question][~is_blank], expected[~is_blank], tol)
+        elif question.endswith("log_evidence") and np.isnan(expected).all():
+            assert np.isnan(actual[question]).all()  # this likelihood reports none
         else:
             assert_close(actual[question], expected, tol)
