@@ -354,3 +354,16 @@ def test_a_median_fit_that_interpolates_keeps_its_noise():
     lower, upper = fitted.predict(X[25:], quantiles=[0.05, 0.95]).T
     assert fitted.sigma2_ > 0.1
     assert np.mean((lower < y[25:]) & (y[25:] < upper)) > 0.8
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_t_fit_through_repeated_rows_is_not_decided_by_rounding(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.random((15, 30)), rng.integers(0, 3, 15).astype(float)
+    repeats = rng.integers(2, 6, 15)
+    rows = rng.permutation(np.repeat(np.arange(15), repeats))
+    fit, nudged = (
+        MAPRidge(likelihood="student_t").fit(X[rows], y[rows] * factor)
+        for factor in (1, 1 + 1e-14)
+    )
+    assert_close(nudged.predict(X), fit.predict(X))

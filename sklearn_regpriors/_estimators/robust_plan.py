@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch, assert_all_finite
 
+from .._accuracy import EPS
 from .._data import Data, Split
 from .._inference import PseudoData, Sandwich
 from .._inputs.offset import offset_of
@@ -93,11 +94,15 @@ class _Fitter:
         assert_all_finite(data.y, input_name="y")
         self.weights = np.ones(data.n_rows) if data.weights is None else data.weights
         self._n = max(data.n_rows, self.weights.sum())
-        self._floor = rounding_of(data.y[:, 0], self.weights) ** 2
         y = data.y[:, 0] - offset_of(data.X, plan.offset)
         self._stated = stated = stated.allowing_ties(y, self.weights)
         level = weighted_quantile(y, self.weights, getattr(stated, "level", 0.5))
         residuals, free = y - level * plan.fit_intercept, replace(stated, sigma2=None)
+        self._floor = rounding_of(data.y[:, 0], self.weights) ** 2
+        # A fit through most rows would take the scale down to rounding, which would
+        # then decide which of them are outliers.
+        if stated.is_smooth:
+            self._floor += EPS * typical_size(abs(residuals), self.weights) ** 2
         self.family = stated.refitted(residuals, self.weights, self._floor, stated)
         # At a scale far below these residuals, Student's t would take every row for an
         # outlier, and never leave the null fit. So its fit begins at theirs.
