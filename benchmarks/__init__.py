@@ -8,6 +8,12 @@
     Test error at the defaults, and the coverage of prediction intervals.
 ``calibration``
     The coverage of every kind of interval, in simulations.
+``quality_glm``, ``calibration_glm``
+    The same two for classes, counts and amounts.
+``robust``
+    Median and Student's t fits beside their peers, and on held-out rows.
+``passes``
+    The passes and memory of a Poisson lasso through Dask.
 ``selection``
     The spike and slab beside susieR and the lasso.
 ``scale``
