@@ -17,6 +17,8 @@ class Family(Likelihood[Observations, NewtonSolver]):
 
     is_smooth: ClassVar[bool] = True
 
+    solver_class = NewtonSolver
+
     @abstractmethod
     def loss(self, y: Array) -> Loss:
         """Return the loss of these values of one target."""
@@ -47,7 +49,7 @@ class Family(Likelihood[Observations, NewtonSolver]):
         stopping: Stopping,
         start: Array | None,
     ) -> NewtonSolver:
-        return NewtonSolver(prior.restate(problem), prior.box, stopping, start)
+        return self.solver_class(prior.restate(problem), prior.box, stopping, start)
 
     def intercepts(
         self, problem: Observations, coefs: Array, solution: Solution

@@ -7,17 +7,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from .._accuracy import EPS
 from .._linalg import Array
-from .._priors import ElasticPrior
-from .._solvers import (
-    MultiplierSolver,
-    Observations,
-    PiecewiseLinearLoss,
-    Start,
-    Stopping,
-)
-from .robust import Robust, typical_size, weighted_quantile
+from .._solvers import MultiplierSolver, PiecewiseLinearLoss, Start
+from .robust import Robust, rounding_of_loss, typical_size, weighted_quantile
 
 NOISE_LEVELS = special.ndtr(np.linspace(-4, 4, 161))
 
@@ -27,21 +19,13 @@ class QuantileFamily(Robust):
     """Minus the log density is ``2 pinball(r) / s``, with ``s = sqrt(sigma2 / 2)``."""
 
     is_smooth = False
+    solver_class = MultiplierSolver
 
     level: float
 
     def loss(self, y: Array) -> "PinballLoss":
         s = np.sqrt(self.variance / 2)
         return PinballLoss(y, 4 * s * (self.level - 1), 4 * s * self.level, s)
-
-    def solver(
-        self,
-        problem: Observations,
-        prior: ElasticPrior,
-        stopping: Stopping,
-        start: Array | None,
-    ) -> MultiplierSolver:
-        return MultiplierSolver(prior.restate(problem), prior.box, stopping, start)
 
     def rescaling(
         self, other: Self, residuals: Array, weights: Array
@@ -117,4 +101,4 @@ class PinballLoss(PiecewiseLinearLoss):
         )
 
     def rounding(self, weights: Array) -> float:
-        return 10 * EPS * self.unit * weights.sum() * typical_size(abs(self.y), weights)
+        return rounding_of_loss(self.y, weights, self.unit)

@@ -72,3 +72,8 @@ def typical_size(sizes: Array, weights: Array) -> float:
 def rounding_of(y: Array, weights: Array) -> float:
     """Return the least noise that the digits of a typical y can show."""
     return 100 * EPS * (typical_size(abs(y), weights) or 1.0)
+
+
+def rounding_of_loss(y: Array, weights: Array, unit: float) -> float:
+    """Return the rounding error of a summed loss whose slopes are about `unit`."""
+    return 10 * EPS * unit * weights.sum() * typical_size(abs(y), weights)

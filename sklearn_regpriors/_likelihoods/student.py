@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from .._accuracy import EPS
 from .._linalg import Array
 from .._solvers import Loss, Start, Terms
-from .robust import Robust, typical_size, weighted_quantile
+from .robust import Robust, rounding_of_loss, typical_size, weighted_quantile
 
 _MOST_DOF = 1000.0  # all but Gaussian
 _USUAL_DOF = 10.0
@@ -178,6 +177,4 @@ class StudentLoss(Loss):
         )
 
     def rounding(self, weights: Array) -> float:
-        return (
-            10 * EPS * self.unit * weights.sum() * typical_size(abs(self._y), weights)
-        )
+        return rounding_of_loss(self._y, weights, self.unit)
