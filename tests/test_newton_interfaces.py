@@ -149,9 +149,19 @@ def test_sparse_data_is_not_densified(cls):
     ("prior", "family"),
     [
         ("ridge", Family("binary", 60, 120, 120, 2)),
+        ("lasso", Family("binary", 60, 120, 120, 1.5)),
         ("ridge", Family("poisson", 300, 20, 20, 0.5, level=1, dispersion=5)),
         ("lasso", Family("poisson", 300, 20, 20, 0.5, level=1, dispersion=5)),
     ],
 )
 def test_intervals_cover_the_truth(prior, family):
     assert 0.85 <= measure(prior, family, 25)["coefficients"] <= 0.96
+
+
+@pytest.mark.parametrize("seed", [7, 15])
+def test_large_effects_among_many_features_escape_the_maps_shrinkage(seed):
+    X, y, coef, _ = Family("binary", 200, 1000, 4, 3).simulate(seed)
+    fitted = MAPLogisticLasso(compute_posterior=True).fit(X[:200], y[:200])
+    largest = abs(coef).argmax()
+    lower, upper = fitted.posterior_.interval(0.9)[0, largest]
+    assert lower < coef[0, largest] < upper

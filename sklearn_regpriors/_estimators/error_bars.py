@@ -90,8 +90,15 @@ class SpikeAndSlab:
     Cross-validation tunes the mode, and says nothing true of the coefficients.
     """
 
-    def __init__(self, model: Model, search: Search, random_state: Any) -> None:
+    def __init__(
+        self,
+        model: Model,
+        search: Search,
+        random_state: Any,
+        weak_prior_power: float = 1.0,
+    ) -> None:
         self._model, self._track = model, search.track
+        self._weak_prior_power = weak_prior_power
         self._size = _levelled(sizes_of(model.prior), model.problem.norms)
         n_draws = int(np.clip(MAX_DRAWN_ENTRIES / len(self._size), 20, _N_DRAWS))
         seed = check_random_state(random_state).randint(2**31 - 1)
@@ -120,7 +127,7 @@ class SpikeAndSlab:
         bounds: Any,
     ) -> list[Any]:
         scales = dict.fromkeys(("n_effects", "slab_tau2", "tau2"), np.float64(np.nan))
-        typical = _TYPICAL_STRENGTH, _TYPICAL_EFFECTS
+        typical = _TYPICAL_STRENGTH, _TYPICAL_EFFECTS, self._weak_prior_power
         prior = SpikeAndSlabPrior(len(size), scales, size, mean, bounds, *typical)
         return sampled_posteriors(problem, prior, sigma2, self._settings, self._track)
 

@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._inference import NOT_CONVERGED, GaussianPosterior, PseudoData, TargetPosterior
+from .._inference import (
+    NOT_CONVERGED,
+    GaussianPosterior,
+    PseudoData,
+    SampledPosterior,
+    TargetPosterior,
+)
 from .._model import Fit, Model
 from .._priors import ElasticPrior
 from .._search import (
@@ -22,11 +28,21 @@ from .._search import (
 from .._solvers import Stopping
 from .error_bars import SpikeAndSlab, averaged, debiased, is_as_stated, sizes_of
 
+# Classes say little against effects that are all tiny. At 1, 90% intervals covered 76%
+# of 300 effects in 100 rows; at 2, a few large effects came out too large.
+_WEAK_PRIOR_POWER = 1.5
+
 
 class PseudoDataErrorBars:
     def __init__(
-        self, pseudo: PseudoData, fit: Fit, search: Search, stopping: Stopping
+        self,
+        pseudo: PseudoData,
+        fit: Fit,
+        search: Search,
+        stopping: Stopping,
+        is_of_classes: bool,
     ) -> None:
+        self._is_of_classes = is_of_classes
         self._pseudo, self._fit, self._search = pseudo, fit, search
         # The draws of several classes also serve the predictions, which it would spoil.
         self._debiases = pseudo.n_outputs == 1
@@ -83,13 +99,16 @@ class PseudoDataErrorBars:
         return over_variances(pseudo, at, values, model.problem.n_contrasts, sigma2)
 
     def _sampled(self, prior: ElasticPrior, seed: int) -> TargetPosterior:
-        quiet = self._search._replace(track=silent)
+        pseudo, quiet = self._pseudo, self._search._replace(track=silent)
+        power = _WEAK_PRIOR_POWER if self._is_of_classes else 1
         samplers: list[SpikeAndSlab] = []  # the last one
 
-        def posterior_of() -> TargetPosterior:
+        def posterior_of() -> SampledPosterior:
             self._stopping.failures.clear()
-            samplers[:] = [SpikeAndSlab(self._model(prior), quiet, seed)]
+            samplers[:] = [SpikeAndSlab(self._model(prior), quiet, seed, power)]
             return samplers[0].posteriors()[0]
 
-        found = settle(self._pseudo, posterior_of, SAMPLED, self._search)[0]
+        found = settle(pseudo, posterior_of, SAMPLED, self._search)[0]
+        if self._is_of_classes:
+            found = found.of_classes(pseudo.problem.n_rows, pseudo.precision)
         return samplers[0].debiased([found])[0] if self._debiases else found

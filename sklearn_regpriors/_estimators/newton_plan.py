@@ -14,7 +14,7 @@ from .._inference import GaussianPosterior, PseudoData, count_nodes, pseudo_data
 from .._inputs.dask_input import Partitions
 from .._inputs.offset import check_offset
 from .._inputs.splits import is_table_of_counts, make_splits, split_counts
-from .._likelihoods import Categorical, Family, TweedieFamily
+from .._likelihoods import Family
 from .._limits import check_posterior_size, check_quadrature_size
 from .._linalg import Array
 from .._model import Fit, Model
@@ -58,7 +58,7 @@ class NewtonPlan(MAPPlan):
         if not speed.prefers_leave_one_out(data.n_rows, p, k):
             self._turn_to_folds()
         splits: list[Split] = []
-        is_classes = isinstance(self.likelihood, Categorical)
+        is_classes = self.likelihood.is_of_classes
         if self._needs_folds():
             splits = make_splits(
                 self.cv, self.random_state, data, X, split_params, is_classes
@@ -96,7 +96,7 @@ class NewtonPlan(MAPPlan):
             self.check_size(passes.problem.n_rows)
             prior = self.prior_of(i, passes.problem.x_std)
             fit = NewtonByPasses(passes, prior, self.search, self.stopping).fit(n_folds)
-            noise = self._noise(passes.is_whole)
+            noise = self.likelihood.description(passes.is_whole)
             results.append(
                 self._described(prior, fit, partial(passes.at, fit.sigma2), noise)
             )
@@ -128,11 +128,6 @@ class NewtonPlan(MAPPlan):
     def _needs_folds(self) -> bool:
         has_scale = any(prior.learned or prior.given for prior in self.priors)
         return has_scale and self.held_out_criterion() == "cv"
-
-    def _noise(self, is_whole: bool) -> dict[str, Any]:
-        if not isinstance(self.likelihood, TweedieFamily):
-            return {}
-        return {"power": self.likelihood.power, "is_whole": is_whole}
 
     def rows_of(self, data: Data, likelihood: Family) -> Observations:
         return Observations.of(data, self.fit_intercept, likelihood.loss(data.y[:, 0]))
@@ -175,7 +170,9 @@ class NewtonPlan(MAPPlan):
             )
             fit = model.fit(fit.sigma2, **scales)[0]._replace(search=record)
         is_whole = not self.layout.n_outputs and np.array_equal(data.y, data.y.round())
-        return self._described(model.prior, fit, pseudo, self._noise(is_whole))
+        return self._described(
+            model.prior, fit, pseudo, self.likelihood.description(is_whole)
+        )
 
     def _described(
         self,
@@ -195,7 +192,9 @@ class NewtonPlan(MAPPlan):
             )
         if self.keeps_posterior:
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-            bars = PseudoDataErrorBars(pseudo, fit, self.search, self.stopping)
+            bars = PseudoDataErrorBars(
+                pseudo, fit, self.search, self.stopping, self.likelihood.is_of_classes
+            )
             found = bars.of(prior, seed)
             posterior = pseudo.finished(
                 self._in_our_terms(found, fit, pseudo), prior, seed
@@ -204,7 +203,7 @@ class NewtonPlan(MAPPlan):
 
     def _in_our_terms(self, posterior: Any, fit: Fit, pseudo: PseudoData) -> Any:
         """Put right what the pseudo-data say of the noise, which is not the model's."""
-        is_classes = isinstance(self.likelihood, Categorical)
+        is_classes = self.likelihood.is_of_classes
         changes: dict[str, Any] = {"noise_variance": 0.0}
         if not is_classes:
             changes = {

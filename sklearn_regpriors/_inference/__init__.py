@@ -8,7 +8,7 @@ from .joint import JointPosterior
 from .posterior import Posterior
 from .propagation import NOT_CONVERGED, log_evidence_offset, prior_density, propagate
 from .quadrature import Sites, count_nodes, laplace_sites, propagated
-from .row_sites import PseudoData, as_data, marginals_of, pseudo_data
-from .sampled import sampled_posteriors
+from .row_sites import Mixture, PseudoData, as_data, marginals_of, pseudo_data
+from .sampled import SampledPosterior, sampled_posteriors
 from .sandwich import Sandwich
 from .summary import Summary, summarise

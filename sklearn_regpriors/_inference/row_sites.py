@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,22 @@ _SHARP = 0.2  # a variance of η, within which a loss is all but quadratic
 _SURE_ETA = 8.0
 
 
+class Mixture(NamedTuple):
+    """Posteriors at several scales, each about as skewed as the `central` one."""
+
+    central: GaussianPosterior
+    shares: Array
+    means: Array  # (scales, p)
+    stds: Array
+
+    def spread(self, draws: Array, rng: Any) -> Array:
+        """Move each draw of the central posterior to one of the scales."""
+        which = rng.choice(len(self.shares), len(draws), p=self.shares)
+        std = self.central.std
+        scores = (draws - self.central.mean) / np.where(std > 0, std, np.inf)
+        return self.means[which] + scores * self.stds[which]
+
+
 class PseudoData(ABC):
     """It starts as the Laplace approximation at a fit, and `update` improves it."""
 
@@ -35,10 +51,13 @@ class PseudoData(ABC):
     depends_on_the_prior = False  # as it does where the rows' η are still uncertain
     typical_size = 0.0  # of a row's η, about that of the median row
     n_outputs = 1
-    # A posterior that was averaged over its scale is about this one, of one scale,
-    # stretched by a factor with this relative standard deviation.
-    averaged_from: tuple[TargetPosterior, float] | None = None
+    mixture: Mixture | None = None  # where the posterior was averaged over its scale
     log_evidence = np.nan  # of the true likelihood, as the last update found it
+
+    @property
+    def precision(self) -> float:
+        """That of all the pseudo-rows' η, summed."""
+        return self.problem.weight
 
     @abstractmethod
     def update(
@@ -135,9 +154,8 @@ class _InMemory(PseudoData):
     ) -> TargetPosterior | JointPosterior:
         k, p, corrected = self._rows.n_outputs, self._rows.n_features, None
         level_root = spectral(self._level_covariance[None], np.sqrt)[0]
-        stated, stretch = posterior, 0.0
-        if self.averaged_from and not posterior.plain:
-            stated, stretch = self.averaged_from
+        mixture = None if posterior.plain else self.mixture
+        stated = mixture.central if mixture else posterior
         if (
             isinstance(stated, GaussianPosterior)
             and not stated.is_averaged
@@ -145,15 +163,11 @@ class _InMemory(PseudoData):
         ):
             linear = Linear(self._designs, self._level, level_root)
             rng = np.random.default_rng(seed)
-            centre = prior.coefficients(np.zeros(prior.n_features))
             corrected = corrected_draws(
                 stated, linear, self._loss, self._weights, self._sites, rng
             )
-            if corrected and stretch:
-                factors = rng.lognormal(
-                    -(stretch**2) / 2, stretch, (len(corrected[0]), 1)
-                )
-                corrected = centre + (corrected[0] - centre) * factors, corrected[1]
+            if corrected and mixture:
+                corrected = mixture.spread(corrected[0], rng), corrected[1]
         if k == 1 and not corrected:
             return posterior
         basis = contrasts(k)
@@ -242,6 +256,10 @@ class _Classes(_InMemory):
             else 0
         )
         return (levels + self.problem.n_rows * np.log(2 * np.pi)) / 2
+
+    @property
+    def precision(self) -> float:
+        return self._sites.precision.trace(axis1=1, axis2=2).sum()
 
     def _is_shared(self, is_so: Array) -> Array:
         return is_so.reshape(self._rows.n_outputs, -1).all(axis=0)

@@ -14,6 +14,8 @@ from .._speed import BLOCK_ENTRIES
 from .base import DrawnPosterior
 from .debiasing import Debiasing
 
+_LEAST_UNUSED = 0.2  # the share of the rows that the small effects leave
+
 
 @dataclass(eq=False)
 class SampledPosterior(DrawnPosterior):
@@ -25,6 +27,7 @@ class SampledPosterior(DrawnPosterior):
     anchor: Array
     seed: int
     debiasing: Debiasing | None = None
+    stretch: Array | None = None  # of each draw's distance from `anchor`
 
     @classmethod
     def of(
@@ -81,6 +84,23 @@ class SampledPosterior(DrawnPosterior):
             self, mean=debiasing.applied(self.mean), debiasing=debiasing, plain=self
         )
 
+    def of_classes(self, n_rows: int, precision: float) -> Self:
+        """Tie each draw's size to its small effects, as fixed pseudo-data cannot.
+
+        Effects that the rows do not resolve act as noise of some variance V in η. That
+        flattens a logistic curve by ``sqrt(1 + π V / 8)`` (MacKay 1992), so the data
+        fix the coefficients only over that factor. `precision` is that of all the rows.
+        """
+        sigma2, tau2, _ = self.draws.variances.T[..., None]
+        signal = tau2 * self.rotation.eigenvalues
+        df = (signal / (signal + sigma2)).sum(axis=1)
+        unresolved = df / precision / np.maximum(1 - df / n_rows, _LEAST_UNUSED)
+        stretch = np.sqrt(1 + np.pi / 8 * unresolved)
+        stretch /= stretch.mean()
+        level = self.level_variance
+        level += stretch.var() * self.y_mean**2 * (level > 0)
+        return replace(self, stretch=stretch, level_variance=level)
+
     def any_included(self, features: Array) -> float:
         """Return the probability that any of these features has a large effect."""
         is_large = self.draws.is_large[
@@ -121,6 +141,8 @@ class SampledPosterior(DrawnPosterior):
             coefs[start : start + step] = self.anchor + rotation.coordinates(
                 effects, noise
             )
+        if self.stretch is not None:
+            coefs += (coefs - self.anchor) * (self.stretch[which, None] - 1)
         if self.debiasing:
             noise = rng.standard_normal((len(which), len(self.debiasing.along)))
             coefs = self.debiasing.applied(

@@ -16,7 +16,7 @@ _ABSENT_SHARE = 1e-15  # the probability of a class that has no row
 class Categorical(Family):
     """y holds the positions of the classes. The dispersion is 1."""
 
-    score_name = "log loss"
+    score_name, is_of_classes = "log loss", True
 
     n_classes: int
 

@@ -1,7 +1,7 @@
 """The likelihoods whose loss is smooth, and is minimised by Newton's method."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ class Family(Likelihood[Observations, NewtonSolver]):
     score_name: ClassVar[str]  # of the held-out score
 
     is_smooth: ClassVar[bool] = True
+    is_of_classes: ClassVar[bool] = False
 
     solver_class = NewtonSolver
 
@@ -29,6 +30,10 @@ class Family(Likelihood[Observations, NewtonSolver]):
 
         `score` is the mean one, which tells the dispersion.
         """
+
+    def description(self, is_whole: bool) -> dict[str, Any]:
+        """Return what predictions need to know, given whether y has whole numbers."""
+        return {}
 
     def pearson(self, terms: Terms, eta: Array) -> Array:
         """Return each row's squared Pearson residual, whose mean is the dispersion."""

@@ -1,7 +1,7 @@
 """Counts and amounts: the Tweedie family with a log link, with Poisson and Gamma."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -28,6 +28,9 @@ class TweedieFamily(Family):
 
     def nat(self, score: float) -> float:
         return 2 * score
+
+    def description(self, is_whole: bool) -> dict[str, Any]:
+        return {"power": self.power, "is_whole": is_whole}
 
     def pearson(self, terms: Terms, eta: Array) -> Array:
         return (terms.residual**2 * _exp((self.power - 2) * eta))[0]

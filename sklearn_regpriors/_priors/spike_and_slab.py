@@ -19,6 +19,7 @@ class SpikeAndSlabPrior(Prior):
     # The priors of a learned `slab_tau2` and `n_effects`; see `_sampler/target.py`.
     typical_strength: float = 15.0
     typical_effects: float = 10.0
+    weak_prior_power: float = 1.0  # of that of a learned `tau2`
 
     def _has_no_width(self) -> Any:
         return self.relative_scale * self.relative_scale < PINNED_VARIANCE

@@ -64,7 +64,8 @@ def target_of(
         learns=np.isnan(given),
         integrates_noise=not (is_bounded or count(given > 0)),
         log_lambda=log_lambda,
-        log_lambda_prior=weak_prior(values, n, np.exp(log_lambda))
+        log_lambda_prior=prior.weak_prior_power
+        * weak_prior(values, n, np.exp(log_lambda))
         if len(values)
         else log_lambda,
         typical_strength=prior.typical_strength,

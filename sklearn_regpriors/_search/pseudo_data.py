@@ -4,12 +4,14 @@ The pseudo-data and their posterior each depend on the other, so they are iterat
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._inference import NOT_CONVERGED, PseudoData, TargetPosterior
 from .._likelihoods import Gaussian
+from .._linalg import Array
 from .._model import Fit, Model
 from .._priors import ElasticPrior
 from .._solvers import Stopping
@@ -23,13 +25,15 @@ class Sweeps(NamedTuple):
     most: int
     tol: float  # of the change in a coefficient's mean or sd, over that sd
     most_leverage: float  # a share of a row's precision that its own site may claim
+    is_sampled: bool = False
 
 
 EXACT = Sweeps(200, 3e-3, 1 - 1e-6)
 ROUGH = EXACT._replace(tol=2e-2)  # enough for the evidence, which is stationary
 # Sampled variances are noisy, and the spike and slab is not log-concave.
-SAMPLED = Sweeps(6, 0.25, 0.8)
+SAMPLED = Sweeps(10, 0.25, 0.8, is_sampled=True)
 _FURTHEST = 5.0  # standard deviations, in one sweep
+_SPREAD_WEIGHT = 8.0
 _MAX_WIDENING = 4.0  # of a variance
 
 
@@ -48,22 +52,25 @@ def settle(
 ) -> tuple[AnyPosterior, bool]:
     """Return the posterior once the pseudo-data suit it, and whether they came to."""
     posterior, damping, last = posterior_of(), 1.0, np.inf
+    distance: Callable[..., float] = _distance
+    if sweeps.is_sampled:
+        distance = partial(_pooled_distance, pseudo.problem.norms)
     with search.track("sites", sweeps.most) as step_done:
         for sweep in range(sweeps.most):
             pseudo.update(posterior, damping, sweeps.most_leverage)
             before, posterior = posterior, posterior_of()
             # All the sites move at once, which can overshoot far past where they fit.
-            while _distance(before, posterior) > _FURTHEST and damping > 1e-3:
+            while distance(before, posterior) > _FURTHEST and damping > 1e-3:
                 pseudo.move(damping := damping / 3)
                 posterior = posterior_of()
-            change = _distance(before, posterior) / damping
+            change = distance(before, posterior) / damping
             # What still drifts after many sweeps is what the data hardly determine.
             if step_done() or change < sweeps.tol * max(sweep / 10, 1):
                 return posterior, True
+            # Noise alone keeps a sampled change from falling.
+            is_falling = change < max(0.9 * last, sweeps.is_sampled)
             damping = np.clip(
-                damping * (1.1 if change < 0.9 * last else 0.7),
-                min(2 * damping, 0.3),
-                1,
+                damping * (1.1 if is_falling else 0.7), min(2 * damping, 0.3), 1
             )
             last = change
     return posterior, False
@@ -73,14 +80,27 @@ def _distance(first: TargetPosterior, second: TargetPosterior) -> float:
     """Return the largest change of a mean or an sd, in the smaller of the sds."""
     moves = np.maximum(abs(first.mean - second.mean), abs(first.std - second.std))
     unit = np.minimum(first.std, second.std) + 1e-9 * abs(first.mean)
-    level = abs(
-        first.y_mean - second.y_mean + (second.x_mean - first.x_mean) @ second.mean
-    )
-    level_unit = np.sqrt(second.level_variance) + 1e-9 * (1 + abs(first.y_mean))
-    return max(
-        (moves / np.where(unit > 0, unit, np.inf)).max(),
-        level / level_unit if second.level_variance else 0,
-    )
+    largest = (moves / np.where(unit > 0, unit, np.inf)).max()
+    return max(largest, _level_distance(first, second))
+
+
+def _pooled_distance(
+    norms: Array, first: TargetPosterior, second: TargetPosterior
+) -> float:
+    """The same over all columns at once, as a rare effect's own draws are too noisy.
+
+    A change of the overall spread counts more, since the next ones will add to it.
+    """
+    before, after = (np.linalg.norm(x.std * norms) + 1e-150 for x in (first, second))
+    move = np.linalg.norm((first.mean - second.mean) * norms) / min(before, after)
+    growth = _SPREAD_WEIGHT * abs(np.log(after / before))
+    return max(move, min(growth, 1), _level_distance(first, second))
+
+
+def _level_distance(first: TargetPosterior, second: TargetPosterior) -> float:
+    level = first.y_mean - second.y_mean + (second.x_mean - first.x_mean) @ second.mean
+    unit = np.sqrt(second.level_variance) + 1e-9 * (1 + abs(first.y_mean))
+    return abs(level) / unit if second.level_variance else 0.0
 
 
 def by_evidence(

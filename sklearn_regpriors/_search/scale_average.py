@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from .._inference import GaussianPosterior, PseudoData
+from .._inference import GaussianPosterior, Mixture, PseudoData
 from .._linalg import Array
 from .._priors import weak_prior
 
@@ -40,7 +40,7 @@ def over_variances(
     reference prior, since classes say too little to outweigh a vaguer one.
     The last call is at the result.
     """
-    logs, scores, means = [], [], []
+    logs, scores, means, stds = [], [], [], []
     for direction in -1, 1:
         for i in range(direction > 0, _MAX_STEPS):
             logs.append(direction * i * _STEP)
@@ -48,6 +48,7 @@ def over_variances(
             prior = weak_prior(eigenvalues, n, lam * np.exp([-logs[-1]]))[0]
             scores.append(found.log_evidence + 2 * prior + _log_plausibility(pseudo))
             means.append(found.mean)
+            stds.append(found.std)
             if scores[-1] < max(scores) - _NEGLIGIBLE:
                 break
     shares = special.softmax(scores)
@@ -59,7 +60,7 @@ def over_variances(
     most = _MAX_STRETCH * np.linalg.norm(mean / unit)
     spread = np.linalg.norm(between / unit)
     between *= most / max(spread, most, 1e-300)
-    pseudo.averaged_from = found, _MAX_STRETCH * min(spread / (most + 1e-300), 1)
+    pseudo.mixture = Mixture(found, shares, np.array(means), np.array(stds))
     covariance = found.covariance._replace(
         root=np.vstack([found.covariance.root, between])
     )
