@@ -308,14 +308,14 @@ def affords_hessian(m: int) -> bool:
     return m <= 5000
 
 
-def newton_iterates(n: int, column: float, m: int) -> bool:
+def newton_iterates(m: int) -> bool:
     """Tell whether conjugate gradients should be tried before a Hessian of order m."""
-    return m > 500 and (m > 1500 or column > 0.9 * n or column * m < 2e5)
+    return m > 500
 
 
-def products_a_hessian(m: int, is_sparse: bool) -> int:
-    """Return how many steps of conjugate gradients cost as much as a direct solve."""
-    return m // (5 if is_sparse else 15)
+def products_before_hessians(m: int, k: int) -> float:
+    """Return how many steps of conjugate gradients cost as much as a direct fit."""
+    return m * max(k, 2) / 6 if affords_hessian(m) else float("inf")
 
 
 def prefers_leave_one_out(n: int, p: int, k: int) -> bool:

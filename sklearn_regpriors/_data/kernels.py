@@ -1,4 +1,4 @@
-"""The compiled loop of a sparse Hessian."""
+"""The compiled loops over ``[X, 1]``, for X in CSR."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def sparse_gram(
     """Return the upper triangle of the Gram matrix of groups of scaled columns.
 
     Group g puts column j of ``[X, 1]`` in ``slots[g, j]``, unless that is -1, and
-    multiplies row i by ``factors[g, i]``. X is CSR.
+    multiplies row i by ``factors[g, i]``.
     """
     gram = np.zeros((m, m))
     places, values = np.empty(m, np.uint32), np.empty(m)
@@ -42,3 +42,33 @@ def sparse_gram(
             for b in range(np.uint64(a), np.uint64(size)):
                 row[places[b]] += value * values[b]
     return gram
+
+
+@kernel
+def sparse_apply(data: Array, indices: Array, indptr: Array, coefs: Array) -> Array:
+    """Return the product with each row of `coefs`."""
+    products = np.empty((len(coefs), len(indptr) - 1))
+    for i in range(len(indptr) - 1):
+        for k in range(len(coefs)):
+            total = coefs[k, -1]
+            for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+                total += data[entry] * coefs[k, np.uint32(indices[entry])]
+            products[k, i] = total
+    return products
+
+
+@kernel
+def sparse_correlate(
+    data: Array, indices: Array, indptr: Array, residuals: Array, n_columns: int
+) -> Array:
+    """Return the transpose's product with each row of `residuals`."""
+    products = np.zeros((len(residuals), n_columns))
+    for i in range(len(indptr) - 1):
+        for k in range(len(residuals)):
+            residual = residuals[k, i]
+            if residual == 0:  # as in the rows outside a fold
+                continue
+            products[k, -1] += residual
+            for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+                products[k, np.uint32(indices[entry])] += data[entry] * residual
+    return products

@@ -182,9 +182,16 @@ class SparsePredictors(Predictors):
         return self._X.nnz + self.n_rows
 
     def apply(self, coefs: Array) -> Array:
+        if len(coefs) > 1:  # SciPy is as fast for one vector, but not for several
+            return _kernels().sparse_apply(*self._by_rows, np.ascontiguousarray(coefs))
         return np.add((self._X @ coefs[:, :-1].T).T, coefs[:, -1:], order="C")
 
     def correlate(self, residuals: Array) -> Array:
+        if len(residuals) > 1:
+            residuals = np.ascontiguousarray(residuals)
+            return _kernels().sparse_correlate(
+                *self._by_rows, residuals, self.n_columns
+            )
         sums = residuals.sum(axis=1, keepdims=True)
         return np.hstack([(self._transpose @ residuals.T).T, sums])
 
@@ -207,13 +214,11 @@ class SparsePredictors(Predictors):
         return SparsePredictors(self.features(index[:-1]))
 
     def gram(self, groups: Scaled, effort: Effort) -> Array:
-        from .kernels import sparse_gram  # numba is slow to import
-
         slots, m = np.full((len(groups), self.n_columns), -1), 0
         for row, (index, _) in zip(slots, groups):
             row[index] = np.arange(m, m := m + len(index))
         factors = np.array([factors for _, factors in groups])
-        upper = sparse_gram(*self._by_rows, slots, factors, effort.stride, m)
+        upper = _kernels().sparse_gram(*self._by_rows, slots, factors, effort.stride, m)
         return (upper + np.triu(upper, 1).T) * effort.stride
 
     @cached_property
@@ -232,6 +237,12 @@ class SparsePredictors(Predictors):
 
     def squares(self, weights: Array) -> Array:
         return np.append(squared_entries(self._transpose) @ weights, weights.sum())
+
+
+def _kernels() -> Any:
+    from . import kernels  # numba is slow to import
+
+    return kernels
 
 
 class Described(NamedTuple):

@@ -82,8 +82,12 @@ class Newton:
         place = math.log(t) if t else math.nan
         self._extrapolate(place, penalty)
         # Along an exact path, each Hessian serves too many steps to stint on.
-        self._steps.begin(samples_rows=not self._path or tol >= accuracy.FOLD_TOL)
-        end = self._iterate(penalty, tol**2)
+        is_fold = tol >= accuracy.FOLD_TOL
+        share = tol**2
+        if is_fold and self._steps.iterates:
+            share = max(share, accuracy.FOLD_EXCESS)
+        self._steps.begin(share, samples_rows=is_fold or not self._path)
+        end = self._iterate(penalty, share)
         self._path = [
             *(x for x in self._path[-2:] if x[0] != place),
             (place, self.coef),

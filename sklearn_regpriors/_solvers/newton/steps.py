@@ -55,14 +55,16 @@ class Steps:
         self._is_smooth = not (box.is_bounded or count(penalty.l1))
         self._keeps_all = speed.keeps_all_columns(X.n_rows, len(self._all))
         self._hessian: Hessian | None = None
-        self._iterates = speed.newton_iterates(
-            X.n_rows, X.n_entries / X.n_columns, len(self._all)
-        )
+        self.iterates = self._is_smooth and speed.newton_iterates(len(self._all))
+        self._iteration = ConjugateGradients(self._free)
+        self._most_products = speed.products_before_hessians(len(self._all), self._k)
         self._is_resolved = True  # by a Cholesky factor
         self._may_be_rough, self._has_smooth_loss = True, objective.loss.is_smooth
 
-    def begin(self, samples_rows: bool) -> None:
-        self._samples_rows = samples_rows
+    def begin(self, share: float, samples_rows: bool) -> None:
+        """Start on a fit that is to end within this share of the objective."""
+        self._share, self._samples_rows = share, samples_rows
+        self._iteration.n_products = 0
         if self._hessian and self._hessian.stride > 1 and not samples_rows:
             self._hessian = None
         self._last = 0.0  # the last decrement, if its step was taken in full
@@ -73,6 +75,8 @@ class Steps:
         """Return a cautious guess at the ratio of the next decrement to this one."""
         if not self._has_smooth_loss:
             return 1.0
+        if self._excess is not None:
+            return min(self._excess / decrement, 1)
         if self._last:
             return min(max(4 * decrement / self._last, 1e-6), 1)
         return (
@@ -140,6 +144,7 @@ class Steps:
         """Return the model's minimiser, and whether no column was left out of it."""
         if self._hessian and not self._hessian.serves(self._rate):
             self._hessian = None
+        self._excess: float | None = None  # of the target, where its method knows it
         if not len(self._all):
             return point.coef, True
         if self._is_smooth:
@@ -179,28 +184,20 @@ class Steps:
         return WorkingProblem(point, index, self._box, stopping)
 
     def _smooth_target(self, point: Point, penalty: Penalty) -> Array:
-        if self._iterates:
-            method = self._conjugate_gradients(point, penalty)
-            target = method.target(_FORCING)
-            if method.converged or not speed.affords_hessian(len(self._all)):
-                return target
-            self._iterates = False
+        if self.iterates:
+            method = self._iteration
+            most = min(self._max_iter, self._most_products - method.n_products)
+            target, self._excess = method.target(
+                point, penalty.l2, self._share, int(most)
+            )
+            self.iterates = method.n_products < self._most_products
+            return target
         while self._is_resolved:
             hessian = self._hessian or self._new_hessian(point, self._all)
             if (found := hessian.smooth_target(point, penalty.l2)) is not None:
                 return found
             self._is_resolved = self.turn_exact()
         return self._working(point, self._all, accuracy.EXACT_TOL).target(penalty)
-
-    def _conjugate_gradients(
-        self, point: Point, penalty: Penalty
-    ) -> ConjugateGradients:
-        most = self._max_iter
-        if speed.affords_hessian(len(self._all)):
-            most = min(
-                most, speed.products_a_hessian(len(self._all), self._X.is_sparse)
-            )
-        return ConjugateGradients(point, penalty.l2, self._free, most)
 
     def current_hessian(self, point: Point) -> Hessian:
         """Return one of all the free coefficients, from about this point."""
@@ -215,8 +212,8 @@ class Steps:
             self._is_smooth or count(penalty.l2[moving])
         ):
             return min(m, self._X.n_rows * self._k)
-        if self._is_smooth and self._iterates:
-            return self._conjugate_gradients(point(), penalty).df()
+        if self.iterates:
+            return self._iteration.df(point(), penalty.l2, self._max_iter)
         if hessian := self._hessian:
             shrinkage = hessian.shrinkage(moving, penalty.l2)
             error = (shrinkage or 0) * hessian.expected_rate(0) ** 0.5
