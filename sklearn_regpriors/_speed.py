@@ -318,6 +318,18 @@ def products_before_hessians(m: int, k: int) -> float:
     return m * max(k, 2) / 6 if affords_hessian(m) else float("inf")
 
 
+def count_near_rows(n: int, m: int) -> int:
+    """Return the size of a sample whose quantile fit leaves as many rows in doubt."""
+    size = int((3 * n) ** (2 / 3) * m ** (1 / 3))
+    return size if 3 * size < n > 2000 else n
+
+
+def prefers_simplex(n: int, m: int) -> bool:
+    """Tell whether some 5 m passes over dense rows beat some hundred Hessians."""
+    n_rows = count_near_rows(n, m)
+    return m <= 500 and n_rows * m <= 1e7 and n_rows * m * m <= 1e9
+
+
 def prefers_leave_one_out(n: int, p: int, k: int) -> bool:
     """Tell whether the rows' leverages cost less than iterating in five folds."""
     return k * min(n, p) <= 500

@@ -20,6 +20,7 @@ from sklearn_regpriors import (
     PathDisplay,
     Quantile,
     StudentT,
+    _speed,
     from_sklearn,
     map_path,
 )
@@ -38,6 +39,13 @@ from .helpers import (
 each_likelihood = pytest.mark.parametrize(
     "likelihood", ["laplace", Quantile(0.8), "student_t"], ids=str
 )
+
+
+@pytest.fixture(params=["simplex", "multipliers"])
+def each_method(request, monkeypatch):
+    monkeypatch.setattr(
+        _speed, "prefers_simplex", lambda *_: request.param == "simplex"
+    )
 
 
 def joined(fitted):
@@ -79,6 +87,7 @@ def assert_solves_the_programme(fitted, X, y, weights, level):
         (0.3, (30, 70), np.asarray),
     ],
 )
+@pytest.mark.usefixtures("each_method")
 def test_a_quantile_fit_solves_the_programme(cls, prior, level, shape, container):
     (X, y), weights = make_data(*shape, density=0.6), make_weights(shape[0])
     params = {name: padded(x, shape[1]) for name, x in PRIORS[prior].items()}
@@ -367,3 +376,38 @@ def test_a_t_fit_through_repeated_rows_is_not_decided_by_rounding(seed):
         for factor in (1, 1 + 1e-14)
     )
     assert_close(nudged.predict(X), fit.predict(X))
+
+
+def tied_rows(n, seed):
+    """Return dummies, one of them rare, and a y with few values."""
+    rng = np.random.default_rng(seed)
+    X = (rng.random((n, 5)) < [0.5, 0.3, 0.1, 0.02, 0.001]) * 1.0
+    return X, np.round(X @ [1, 0, -2, 3, 30] + rng.standard_t(2, n))
+
+
+@pytest.mark.parametrize(("level", "b"), [(0.5, np.inf), (0.9, 0.1), (0.02, 1.0)])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csc_array])
+def test_many_tied_rows_are_fitted_exactly_from_the_near_ones(level, b, container):
+    X, y = tied_rows(12_000, 0)
+    weights = np.arange(len(y)) % 3
+    fitted = MAPLasso(b, sigma2=2.0, likelihood=Quantile(level), bounds=(-1, None))
+    fitted.fit(container(X), y, weights)
+    cells, which = np.unique(np.c_[X, y], axis=0, return_inverse=True)
+    totals = np.bincount(which, weights)
+    assert_solves_the_programme(fitted, cells[:, :-1], cells[:, -1], totals, level)
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "student_t", "laplace"])
+def test_copies_of_wide_rows_stay_in_one_fold(likelihood):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 200))
+    y, rows = X[:, :3].sum(axis=1) + rng.normal(size=60), rng.integers(60, size=180)
+    fitted = MAPLasso(likelihood=likelihood).fit(X[rows], y[rows])
+    assert 0.2 < fitted.sigma2_ < 3
+
+
+@pytest.mark.parametrize("bounds", [None, (-0.3, 0.5)])
+def test_a_flat_median_fit_of_many_columns_ends_on_the_rows(bounds):
+    X, y = make_data(100, 600)
+    fitted = MAPRidge(np.inf, sigma2=2.0, likelihood="laplace", bounds=bounds)
+    assert_close(fitted.fit(X, y).predict(X), y, 1e-9)

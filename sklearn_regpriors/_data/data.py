@@ -75,6 +75,8 @@ class Data(NamedTuple):
 
     def row_hashes(self) -> Array:
         probe = probe_vector(self.X.shape[1])
+        if self.is_sparse:
+            return self.compact().X.tocsr().sorted_indices() @ probe
         hashes = [
             np.multiply(part.X, probe, order="C").sum(1) for part in self.chunks()
         ]

@@ -57,7 +57,7 @@ class Predictors(ABC):
 
     @abstractmethod
     def block(
-        self, index: Array, rows: slice = slice(None), dtype: Any = np.float64
+        self, index: Array, rows: Any = slice(None), dtype: Any = np.float64
     ) -> Array:
         """Return these columns, in rising order, as the rows of a new dense array."""
 
@@ -116,9 +116,11 @@ class Gathered(Predictors):
         return residuals.dot(self._matrix.T)
 
     def block(
-        self, index: Array, rows: slice = slice(None), dtype: Any = np.float64
+        self, index: Array, rows: Any = slice(None), dtype: Any = np.float64
     ) -> Array:
-        return self._matrix[index, rows].astype(dtype, copy=False)
+        if isinstance(rows, slice):
+            return self._matrix[index, rows].astype(dtype, copy=False)
+        return self._matrix.take(rows, axis=1)[index].astype(dtype, copy=False)
 
 
 class InPlace(Predictors):
@@ -152,9 +154,9 @@ class InPlace(Predictors):
         return np.hstack([products, sums])
 
     def block(
-        self, index: Array, rows: slice = slice(None), dtype: Any = np.float64
+        self, index: Array, rows: Any = slice(None), dtype: Any = np.float64
     ) -> Array:
-        X, p = self._X[rows], len(self._centre)
+        X, p = take_rows(self._X, rows), len(self._centre)
         features = index[: index.searchsorted(p)]
         order: Any = "C" if self._X.flags.f_contiguous else "F"
         block = np.empty((len(index), len(X)), dtype, order)
@@ -196,7 +198,7 @@ class SparsePredictors(Predictors):
         return np.hstack([(self._transpose @ residuals.T).T, sums])
 
     def block(
-        self, index: Array, rows: slice = slice(None), dtype: Any = np.float64
+        self, index: Array, rows: Any = slice(None), dtype: Any = np.float64
     ) -> Array:
         X, p = self._X.tocsr()[rows], self.n_columns - 1
         features = X[:, index[index < p]].toarray().T

@@ -164,9 +164,10 @@ class StudentPredictor(Predictor):
         dof = np.asarray(self.dof)
         if quantiles is None:
             return np.sqrt(self._noise * dof / np.maximum(dof - 2, 0) + variance)
-        return np.sqrt(self._noise + variance)[..., None] * special.stdtrit(
+        noise = np.sqrt(self._noise)[..., None] * special.stdtrit(
             dof[..., None], quantiles
         )
+        return _widened(noise, variance, quantiles)
 
 
 @dataclass(eq=False)
@@ -182,11 +183,16 @@ class QuantilePredictor(Predictor):
         if quantiles is None:
             squares = np.trapezoid(self.noise_quantiles**2, NOISE_LEVELS)
             return np.sqrt(squares + variance)
-        median, scores = self._noise_at([0.5]), special.ndtri(quantiles)
-        reach = np.hypot(
-            self._noise_at(quantiles) - median, np.sqrt(variance)[..., None] * scores
+        median = self._noise_at([0.5])
+        return median + _widened(
+            self._noise_at(quantiles) - median, variance, quantiles
         )
-        return median + np.sign(scores) * reach
+
+
+def _widened(noise: Array, variance: Array, levels: Array) -> Array:
+    """Return about the quantiles of centred noise plus a Gaussian of this variance."""
+    scores = special.ndtri(levels)
+    return np.sign(scores) * np.hypot(noise, np.sqrt(variance)[..., None] * scores)
 
 
 _KINDS: dict[str, Any] = {

@@ -25,8 +25,9 @@ from .newton_plan import Described, NewtonPlan
 
 _MAX_ROUNDS = 200
 _COLLAPSE = 3.0  # a growth of the median residual
-# The share of the rows that df must leave, for a fit's own residuals to do.
-_FEW_DF, _HALF_INTERPOLATED = 0.95, 0.5
+# The share of the rows that df, or a quantile fit, must leave, for
+# a fit's own residuals to do.
+_FEW_DF, _HALF_OFF = 0.95, 0.5
 _TOL, _HELD_OUT_TOL = 1e-6, 0.1  # of the distance between two families
 
 
@@ -163,7 +164,11 @@ class _Fitter:
         """
         residuals, share = self.residuals(fit), self._kept_share(fit)
         is_smooth = self.family.is_smooth
-        if not splits or share > (_FEW_DF if is_smooth else _HALF_INTERPOLATED):
+        is_off = residuals**2 > 1e4 * self._floor  # df counts copies of a row only once
+        is_stiff = share > _FEW_DF or (
+            not is_smooth and np.average(is_off, weights=self.weights) > _HALF_OFF
+        )
+        if not splits or is_stiff:
             return residuals / share**0.5 if is_smooth else residuals, _TOL
         penalty = self.prior.filled(**fit.scales).penalty(fit.sigma2)
         for fold, (_, test, _) in zip(self.model(splits, None).folds, splits):

@@ -12,6 +12,7 @@ from .._linalg import Array
 from .per_feature import is_integer
 
 N_FOLDS, BLOCKS_A_FOLD = 5, 3
+_ROWS_A_FEATURE = 10  # with more, a row has little say in the fit of its copy
 
 
 def check_groups(groups: Any, n_rows: int) -> None:
@@ -35,7 +36,9 @@ def make_splits(
     kept = slice(None) if data.index is None else data.index
     classes = data.y[kept, 0].astype(np.intp) if stratified else np.zeros(n, np.intp)
     if cv is None and groups is None:
-        return _dealt_blocks(classes, random_state)
+        fold = _dealt_blocks(classes, random_state)[_first_copies(data, kept)]
+        tests = ((fold == i).nonzero()[0] for i in range(N_FOLDS))
+        return [Split(None, test) for test in tests if 0 < len(test) < n]
     if cv is None or is_integer(cv):  # our own folds, of the rows that have weight
         if groups is not None:
             groups = _codes(groups, kept)
@@ -122,17 +125,31 @@ def _locate(splits: Iterable[Any], position: Array, n: int) -> Iterator[Split]:
             yield Split(None if is_rest else train, test)
 
 
-def _dealt_blocks(classes: Array, random_state: Any) -> list[Split]:
+def _dealt_blocks(classes: Array, random_state: Any) -> Array:
     """Cut each class's rows into contiguous blocks, and deal them to the folds.
 
     Shuffled rows would leak between the neighbours of a time series (Roberts et al.
     2017), and one block a fold would hold out whole levels of a sorted factor.
     """
     rng, n_blocks = check_random_state(random_state), N_FOLDS * BLOCKS_A_FOLD
-    fold = np.empty(n := len(classes), dtype=np.intp)
+    fold = np.empty(len(classes), dtype=np.intp)
     for label, size in enumerate(np.bincount(classes)):
         dealt = np.concatenate([rng.permutation(N_FOLDS) for _ in range(BLOCKS_A_FOLD)])
         lengths = size // n_blocks + (np.arange(n_blocks) < size % n_blocks)
         fold[classes == label] = dealt.repeat(lengths)
-    tests = ((fold == i).nonzero()[0] for i in range(N_FOLDS))
-    return [Split(None, test) for test in tests if 0 < len(test) < n]
+    return fold
+
+
+def _first_copies(data: Data, kept: Any) -> Any:
+    """Return the first copy of each row, where the model could learn copies by heart.
+
+    Rows are taken for copies if equal features always come with an equal y.
+    """
+    y, n = data.y[kept, 0], data.n_rows
+    if n > _ROWS_A_FEATURE * data.X.shape[1] or np.diff(np.sort(y)).all():
+        return slice(None)
+    _, first, cell = np.unique(
+        data.row_hashes(), return_index=True, return_inverse=True
+    )
+    are_copies = len(first) >= N_FOLDS and np.array_equal(y, y[first[cell]])
+    return first[cell] if are_copies else slice(None)

@@ -1,4 +1,4 @@
-"""The likelihoods whose loss is smooth, and is minimised by Newton's method."""
+"""The likelihoods whose loss is minimised by iterating over the rows."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar
@@ -8,7 +8,15 @@ import numpy as np
 from .._accuracy import EPS
 from .._linalg import Array
 from .._priors import ElasticPrior
-from .._solvers import Loss, NewtonSolver, Observations, Solution, Stopping, Terms
+from .._solvers import (
+    Loss,
+    Newton,
+    NewtonSolver,
+    Observations,
+    Solution,
+    Stopping,
+    Terms,
+)
 from .base import Likelihood
 
 
@@ -18,7 +26,7 @@ class Family(Likelihood[Observations, NewtonSolver]):
     is_smooth: ClassVar[bool] = True
     is_of_classes: ClassVar[bool] = False
 
-    solver_class = NewtonSolver
+    method: ClassVar[Any] = Newton  # which minimises over a set of columns
 
     @abstractmethod
     def loss(self, y: Array) -> Loss:
@@ -54,7 +62,9 @@ class Family(Likelihood[Observations, NewtonSolver]):
         stopping: Stopping,
         start: Array | None,
     ) -> NewtonSolver:
-        return self.solver_class(prior.restate(problem), prior.box, stopping, start)
+        return NewtonSolver(
+            prior.restate(problem), prior.box, stopping, start, self.method
+        )
 
     def intercepts(
         self, problem: Observations, coefs: Array, solution: Solution

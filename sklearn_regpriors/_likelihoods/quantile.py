@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from .._linalg import Array
-from .._solvers import MultiplierSolver, PiecewiseLinearLoss, Start
+from .._solvers import PiecewiseLinearLoss, Start, kinked_method
 from .robust import Robust, rounding_of_loss, typical_size, weighted_quantile
 
 NOISE_LEVELS = special.ndtr(np.linspace(-4, 4, 161))
@@ -19,7 +19,7 @@ class QuantileFamily(Robust):
     """Minus the log density is ``2 pinball(r) / s``, with ``s = sqrt(sigma2 / 2)``."""
 
     is_smooth = False
-    solver_class = MultiplierSolver
+    method = staticmethod(kinked_method)
 
     level: float
 
@@ -71,7 +71,8 @@ class QuantileFamily(Robust):
             is_off, kernel, np.average(kernel[is_off], weights=weights[is_off])
         )
         factor = 4 * np.sqrt(self.variance / 2)
-        return factor * (level - (residuals < 0)), factor * kernel
+        is_below = np.where(is_off, residuals < 0, 0.5)  # else rounding would decide
+        return factor * (level - is_below), factor * kernel
 
     def noise(self, residuals: Array, weights: Array) -> dict[str, Any]:
         """Give the residuals' own quantiles, as the density only serves to fit one."""

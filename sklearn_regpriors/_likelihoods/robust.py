@@ -59,9 +59,11 @@ class Robust(Family):
 
 def weighted_quantile(values: Array, weights: Array, levels: Any) -> Any:
     """Return values that are in the data, as if each were repeated by its weight."""
-    if weights.min() == weights.max():
-        return np.quantile(values, levels, method="inverted_cdf")
-    return np.quantile(values, levels, weights=weights, method="inverted_cdf")
+    if weights.min() < weights.max():
+        return np.quantile(values, levels, weights=weights, method="inverted_cdf")
+    places = np.ceil(np.multiply(levels, len(values))).astype(np.intp) - 1
+    ordered = np.sort(values) if places.ndim else np.partition(values, places)
+    return ordered[places]  # several times faster than by `np.quantile`
 
 
 def typical_size(sizes: Array, weights: Array) -> float:

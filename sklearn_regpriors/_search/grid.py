@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .._data import LeastSquares
-from .._linalg import Array
+from .._linalg import Array, median
 from .._solvers import Ray, Solver
 
 _TAIL = 10 ** (-np.arange(1, 15) / 2)
@@ -35,11 +35,7 @@ def _steps(top: float, bottom: float, per_decade: int) -> Array:
 
 def _weakest(problem: LeastSquares, sizes: Array) -> float:
     """Return the least size, or for wide data, whose paths are costly, the median."""
-    return float(sizes.min() if len(sizes) < problem.n_rows else _median(sizes))
-
-
-def _median(values: Array) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+    return float(sizes.min() if len(sizes) < problem.n_rows else median(sizes))
 
 
 def grid_along(solver: Solver, name: str, ray: Ray) -> Grid:
@@ -63,7 +59,7 @@ def _lambda1_grid(solver: Solver, ray: Ray) -> Grid:
     if not len(entries):  # the bounds or the other features leave nothing to gain
         entries = largest
     top, weak = entries.max(), _weakest(problem, sizes)
-    bottom = min(1e-4 * top, 1e-3 * _median(entries), 1e-3 * top * weak / sizes.max())
+    bottom = min(1e-4 * top, 1e-3 * median(entries), 1e-3 * top * weak / sizes.max())
     return Grid(_steps(top, bottom, 16), weak, "l1")
 
 

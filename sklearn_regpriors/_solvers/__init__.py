@@ -1,8 +1,10 @@
 """Penalised losses: arrays in, one record out. Knows nothing of priors."""
 
+from .kinked.loss import PiecewiseLinearLoss
+from .kinked.simplex import kinked_method
 from .l1.dual import soft_threshold
+from .newton.loop import Newton
 from .newton.loss import Loss, SoftmaxHessian, Start, Terms
-from .newton.multipliers import MultiplierSolver, PiecewiseLinearLoss
 from .newton.problem import Observations, Point
 from .newton.solver import SEPARATED, NewtonSolver
 from .problem import Box, Penalty, Ray, Solution, Stopping

@@ -11,7 +11,7 @@ from ..._linalg import Array, count
 from ..problem import Box, Penalty, Ray, Solution, Stopping
 from .loop import End, Newton
 from .problem import Observations, Point
-from .wide import Components, Screened
+from .wide import Components, Inner, Screened
 
 Method: TypeAlias = Newton | Screened | Components
 SEPARATED = (
@@ -28,8 +28,10 @@ class NewtonSolver:
         problem: Observations,
         box: Box,
         stopping: Stopping,
-        start: Array | None = None,
+        start: Array | None,
+        inner: Inner,
     ) -> None:
+        self._inner = inner
         self.problem, self.box, self.stopping = problem, box, stopping
         self._objective, k = problem.objective, problem.n_outputs
         levels, is_absent, _ = problem.start
@@ -78,7 +80,7 @@ class NewtonSolver:
             if end is End.SEPARATED:
                 raise ValueError(SEPARATED)
             coefs.append(method.coef)
-            df.append(max(self._df(method, penalty) - self._n_levels, 0))
+            df.append(max(method.df(penalty) - self._n_levels, 0))
             n_iter = max(n_iter, method.n_iter)
         table = np.reshape(coefs, (len(ts), self.problem.n_outputs, -1))
         table[..., -1] += self._fixed_levels
@@ -94,7 +96,7 @@ class NewtonSolver:
             weights = weights * loss.was_seen(is_absent)
         results = []
         for method, *_ in self._minimise(ray, ts, self.stopping.tol):
-            results.append(self._losses(method) @ weights)
+            results.append(method.point.terms.loss @ weights)
         if self._method and speed.releases_rows(len(weights)):
             self._method.release_memory()
         return np.array(results) * loss.score_factor, 0 * ts
@@ -112,7 +114,9 @@ class NewtonSolver:
     def lambda_max(self, ray: Ray) -> Array:
         """Return for each column the t at which it would be the first to leave zero."""
         problem, varying = self.problem, ray.direction.l1 > 0
-        others = type(self)(problem, self.box.pin(varying), self.stopping)
+        others = NewtonSolver(
+            problem, self.box.pin(varying), self.stopping, None, self._inner
+        )
         others.solve(ray.base)
         gradient = problem.objective.X.correlate(others.point.residual)[:, :-1].ravel()
         return ray.entries(gradient, self.box, varying & (problem.norms > 0))
@@ -126,19 +130,10 @@ class NewtonSolver:
         ray, method = self._ray, self._method
         assert method
         for t in ts:
-            end = self._run(method, penalty := ray.at(t), tol, t)
+            end = method.minimise(penalty := ray.at(t), tol, t)
             if end is End.STOPPED:
                 self.stopping.report_limit()
             yield method, penalty, end
-
-    def _run(self, method: Method, penalty: Penalty, tol: float, t: float) -> End:
-        return method.minimise(penalty, tol, t)
-
-    def _losses(self, method: Method) -> Array:
-        return method.point.terms.loss
-
-    def _df(self, method: Method, penalty: Penalty) -> float:
-        return method.df(penalty)
 
     def _with_levels(self, penalty: Penalty) -> Penalty:
         return Penalty(*(self.problem.with_levels(part, 0) for part in penalty))
@@ -158,8 +153,9 @@ class NewtonSolver:
         box, coef = self._identified(penalty, self._coef)
         y_norm = np.sqrt(problem.yty)
         norms = problem.with_levels(problem.norms, y_norm / unit) * y_norm
-        kind = self._kind_for(penalty, box)
-        return kind(self._objective, box, norms, penalty, coef, self.stopping.max_iter)
+        task = self._objective, box, norms, penalty, coef, self.stopping.max_iter
+        outer = self._outer_for(penalty, box)
+        return outer(self._inner, *task) if outer else self._inner(*task)
 
     def _identified(self, penalty: Penalty, coef: Array) -> tuple[Box, Array]:
         """Pin the reference class's coefficient of each feature that is flat in all."""
@@ -175,15 +171,18 @@ class NewtonSolver:
         pinned = np.multiply.outer(np.arange(k) == self._reference, is_flat)
         return box.pin(pinned.ravel()), (coef - coef[self._reference] * is_flat).ravel()
 
-    def _kind_for(self, penalty: Penalty, box: Box) -> type[Method]:
+    def _outer_for(
+        self, penalty: Penalty, box: Box
+    ) -> type[Screened | Components] | None:
+        """Return what reduces the columns, if anything does."""
         X, k = self._objective.X, self.problem.n_outputs
         n_free = count(box.free) // k
         if box.is_bounded or count(penalty.l1[box.free]):
-            return Screened if speed.screens(X.n_rows, n_free, X.n_entries) else Newton
+            return Screened if speed.screens(X.n_rows, n_free, X.n_entries) else None
         if not speed.takes_components(X.n_rows, n_free, X.is_sparse):
-            return Newton
+            return None
         l2 = np.where(self._box.free, penalty.l2, np.inf).reshape(k, -1)[:, :-1]
-        return Components if (l2 == l2[0]).all() else Newton
+        return Components if (l2 == l2[0]).all() else None
 
     def _first_coef(self, penalty: Penalty) -> Array:
         """Return the user's start, unless the fit with no features is a better one."""

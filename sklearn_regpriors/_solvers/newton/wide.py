@@ -1,5 +1,8 @@
 """Newton's method on fewer columns: a screened few, or the principal components."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 
 from ... import _accuracy as accuracy
@@ -11,12 +14,17 @@ from .loop import End, Newton
 from .problem import Objective, Point
 from .steps import kkt_ratios, working_set
 
+_ROUNDS_THAT_DROP = 12  # columns; where the slopes are not unique, that could cycle
+# `Newton`, or what takes its arguments and has its methods.
+Inner: TypeAlias = Callable[..., Newton]
+
 
 class Screened:
     """Gathers the columns that an L1 fit needs, and checks the others afterwards."""
 
     def __init__(
         self,
+        inner: Inner,
         objective: Objective,
         box: Box,
         norms: Array,
@@ -24,6 +32,7 @@ class Screened:
         coef: Array,
         max_iter: int,
     ) -> None:
+        self._inner = inner
         self._objective, self._box, self._norms = objective, box, norms
         self._max_iter, self._floor = max_iter, 1e-13 * norms + 1e-300
         self.coef, self.n_iter = coef, 0
@@ -39,24 +48,23 @@ class Screened:
     def release_memory(self) -> None:
         self._newton = None
 
-    def forget_the_loss(self) -> None:
-        if self._newton:
-            self._newton.forget_the_loss()
-
     def df(self, penalty: Penalty) -> float:
         assert self._newton
         return self._newton.df(penalty.on(self._index))
 
     def minimise(self, penalty: Penalty, tol: float, t: float) -> End:
         self.n_iter, met = 0, np.inf
-        while self.n_iter < self._max_iter:
+        for n_rounds in range(self._max_iter):
             ratios = kkt_ratios(self._gradient, penalty, self._box, self._floor)
             n_missing = count(ratios > 1 + tol) - count(ratios[self._index] > 1 + tol)
             if not n_missing and met <= tol:
                 return End.CONVERGED
             is_complete = True
             if n_missing or not self._newton:
-                is_complete = self._gather(ratios, penalty)
+                is_kept = self.coef != 0
+                if n_rounds > _ROUNDS_THAT_DROP:
+                    is_kept[self._index] = True
+                is_complete = self._gather(ratios, is_kept, penalty)
             assert self._newton
             met = tol if is_complete else max(tol, accuracy.ROUGH_TOL)
             end = self._newton.minimise(penalty.on(self._index), met, t)
@@ -66,15 +74,17 @@ class Screened:
             self._gradient = self._objective.X.correlate(self.point.residual).ravel()
             if end is not End.CONVERGED:
                 return end
+            if self.n_iter >= self._max_iter:
+                break
         return End.STOPPED
 
-    def _gather(self, ratios: Array, penalty: Penalty) -> bool:
+    def _gather(self, ratios: Array, is_kept: Array, penalty: Penalty) -> bool:
         X, k = self._objective.X, self._objective.loss.n_outputs
-        chosen, is_complete = working_set(ratios, self.coef != 0, X.n_rows)
+        chosen, is_complete = working_set(ratios, is_kept, X.n_rows)
         is_used = chosen.reshape(k, -1).any(axis=0)
         is_used[-1] = True
         self._index = index = np.flatnonzero(np.tile(is_used, k))
-        self._newton = Newton(
+        self._newton = self._inner(
             self._objective._replace(X=X.take(np.flatnonzero(is_used))),
             self._box.of(index),
             self._norms[index],
@@ -90,6 +100,7 @@ class Components:
 
     def __init__(
         self,
+        inner: Inner,
         objective: Objective,
         box: Box,
         norms: Array,
@@ -97,6 +108,7 @@ class Components:
         coef: Array,
         max_iter: int,
     ) -> None:
+        self._inner = inner
         self._objective = objective
         self._max_iter = max_iter
         k = objective.loss.n_outputs
@@ -121,10 +133,6 @@ class Components:
 
     def release_memory(self) -> None:
         self._newton.release_memory()
-
-    def forget_the_loss(self) -> None:
-        if self._reduced:
-            self._newton.forget_the_loss()
 
     def df(self, penalty: Penalty) -> float:
         return self._newton.df(self.restated(penalty))
@@ -168,4 +176,4 @@ class Components:
         box = Box.unbounded(free.size).pin(~free.ravel())
         objective = self._objective._replace(X=columns)
         norms = np.tile(np.sqrt(columns.squares(objective.weights)), len(free))
-        return Newton(objective, box, norms, penalty, coef.ravel(), self._max_iter)
+        return self._inner(objective, box, norms, penalty, coef.ravel(), self._max_iter)
