@@ -15,13 +15,14 @@ from ._estimators.path import map_path
 from ._estimators.regressors import MAPLasso, MAPRidge, SoftThresholdElasticNet
 from ._estimators.spike_and_slab import SpikeAndSlabRegressor
 from ._inference import Posterior, Summary
-from ._plot import CoefficientDisplay, PathDisplay, SearchDisplay
+from ._plot import CoefficientDisplay, CoverageDisplay, PathDisplay, SearchDisplay
 from ._solvers import soft_threshold
 
 __version__ = "0.1.0"
 
 __all__ = [
     "CoefficientDisplay",
+    "CoverageDisplay",
     "IncrementalMAPRegressor",
     "MAPLasso",
     "MAPLogisticElasticNet",

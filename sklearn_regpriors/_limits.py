@@ -25,6 +25,14 @@ def check_posterior_size(n_rows: int, n_features: int, is_gaussian: bool) -> Non
         )
 
 
+def check_covariance_size(n_covered: int, n_coefs: int) -> None:
+    if n_coefs > max(n_covered, MAX_DENSE_ORDER):
+        raise ValueError(
+            f"prior_covariance allows at most {MAX_DENSE_ORDER:,} coefficients in all, "
+            f"as it makes X dense; got {n_coefs:,}. Use fewer features."
+        )
+
+
 def check_quadrature_size(
     n_rows: int, n_classes: int, n_nodes: int, n_coefs: int
 ) -> None:

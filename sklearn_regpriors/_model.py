@@ -29,6 +29,7 @@ class Fit(NamedTuple):
     scales: dict[str, Any]
     n_iter: int
     search: Bunch | None = None  # the candidates, where a search chose the scales
+    log_evidence: float = np.nan  # where it came at no cost
 
 
 class FoldSolver(NamedTuple):

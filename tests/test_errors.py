@@ -84,7 +84,7 @@ def test_a_bad_scale_is_named(cls, parameter, value):
         ("feature_groups", MAPRidge(feature_groups=[0, 1])),
         ("feature_groups", MAPRidge(feature_groups=[0, 1] * 3, criterion="cv")),
         ("prior_covariance", MAPRidge(prior_covariance=K, feature_groups=[0, 1] * 3)),
-        ("prior_covariance", MAPRidge(prior_covariance=K, bounds=(0, 1))),
+        ("bounds", MAPRidge(prior_covariance=K, bounds=(0, 1), criterion="evidence")),
         ("prior_covariance", MAPRidge(np.arange(1.0, 7), prior_covariance=K)),
         ("prior_covariance", MAPRidge(prior_covariance=np.eye(5))),
         ("prior_covariance", MAPRidge(prior_covariance=K - 0.5)),

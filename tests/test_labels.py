@@ -137,3 +137,39 @@ def test_labels_that_match_no_column_are_refused(parameter, value):
     X, y = pd.DataFrame(X, columns=STRINGS), pd.DataFrame({"u": y, "v": -y})
     with pytest.raises(ValueError, match=parameter):
         MAPRidge(**{parameter: value}).fit(X, y)
+
+
+TOWNS = ["town_a", "town_b", "town_big_c", "town_*", "x[0]", "x0"]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"town_?": 2}, [2, 2, 1, 2, 1, 1]),
+        ({"town_*": 2}, [1, 1, 1, 2, 1, 1]),  # it is a column's own name
+        ({"x[0]": 2}, [1, 1, 1, 1, 2, 1]),
+        ({"town_a": 3, "town*": 2}, [3, 2, 2, 2, 1, 1]),
+        ({"*": 4, "town_big*": 3, "town*": 2}, [2, 2, 3, 2, 4, 4]),
+        ({"town_b*": 2, "*_big_c": 2}, [1, 2, 2, 1, 1, 1]),
+    ],
+)
+@pytest.mark.parametrize("name", ["relative_scale", "prior_mean"])
+def test_a_key_may_be_a_pattern(name, given, expected):
+    X, y = make_data()
+    expected = np.where(np.equal(expected, 1), name == "relative_scale", expected)
+    by_name = MAPRidge(0.1, **{name: given}).fit(pd.DataFrame(X, columns=TOWNS), y)
+    assert_same_fit(by_name, MAPRidge(0.1, **{name: expected}).fit(X, y))
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"tau2": {"Town_*": 1}}, "match no column"),
+        ({"tau2": {"tow*": 1, "*n_a": 2}}, "both match 'town_a'"),
+        ({"offset": "x?"}, "match no column"),
+    ],
+)
+def test_a_pattern_that_is_unclear_is_refused(params, message):
+    X, y = make_data()
+    with pytest.raises(ValueError, match=message):
+        MAPRidge(**params).fit(pd.DataFrame(X, columns=TOWNS), y)

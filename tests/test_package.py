@@ -20,6 +20,7 @@ LAYERS = [
     "_compile",
     "_linalg",
     "_data",
+    "_inputs",
     "_solvers",
     "_priors",
     "_likelihoods",
@@ -27,13 +28,13 @@ LAYERS = [
     "_inference",
     "_model",
     "_search",
-    "_inputs",
     "_estimators",
     "_plot",
 ]
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 PUBLIC = {
     "CoefficientDisplay",
+    "CoverageDisplay",
     "IncrementalMAPRegressor",
     "MAPLasso",
     "MAPLogisticElasticNet",

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
-from scipy import sparse
-from sklearn.compose import make_column_transformer
+from scipy import sparse, stats
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import Ridge
@@ -17,7 +17,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEnc
 
 from sklearn_regpriors import (
     CoefficientDisplay,
+    CoverageDisplay,
     MAPLasso,
+    MAPLogisticRidge,
     MAPRidge,
     PathDisplay,
     SearchDisplay,
@@ -162,9 +164,11 @@ def test_the_bars_are_the_intervals():
     fitted = MAPLasso(compute_posterior=True).fit(X, Y)
     drawn = draw(CoefficientDisplay, fitted, level=0.8)
     ends = np.array(drawn.intervals_.get_segments())[..., 0]
-    assert_close(ends, fitted.posterior_.interval(0.8))
-    assert_close(drawn.map_.get_xdata(), fitted.coef_)
-    assert_close(drawn.mean_.get_xdata(), fitted.posterior_.mean)
+    order = drawn.features_
+    assert list(order[:3]) == [0, 1, 2]
+    assert_close(ends, fitted.posterior_.interval(0.8)[order])
+    assert_close(drawn.map_.get_xdata(), fitted.coef_[order])
+    assert_close(drawn.mean_.get_xdata(), fitted.posterior_.mean[order])
 
 
 def test_a_map_far_from_its_mean_is_shown():
@@ -205,7 +209,8 @@ class TestNames:
         fitted = wrap(MAPRidge(compute_posterior=True)).fit(FRAME, Y)
         drawn = draw(display, fitted, FRAME)
         drawn.figure_.canvas.draw()
-        assert [text.get_text() for text in shown_names(drawn)] == expected
+        names = [text.get_text() for text in shown_names(drawn)]
+        assert names == [expected[j] for j in drawn.features_] and len(names) == 6
         assert not any(text.get_parse_math() for text in shown_names(drawn))
 
     def test_they_can_be_given(self, display):
@@ -282,3 +287,84 @@ except ImportError as error:
     print(error)
 """
     assert "'plot' extra" in finish(run_python(code))
+
+
+@pytest.mark.parametrize("display", [CoefficientDisplay, PathDisplay])
+def test_units_and_rare_dummies_do_not_decide_the_order_or_the_axis(display):
+    is_rare = np.arange(len(Y)) == 0
+    data, y = np.c_[is_rare, X * [1e3, 1, 1, 1, 1, 1]], Y + 8 * is_rare
+    fitted = MAPRidge(standardize=True, compute_posterior=True).fit(data, y)
+    drawn = draw(display, fitted, data, y)
+    assert abs(fitted.coef_).argmax() == 0 and drawn.features_[0] == 1
+    ax, effects = drawn.ax_, fitted.coef_ * data.std(axis=0)
+    assert "standard deviation" in ax.get_xlabel() + ax.get_ylabel()
+    top = (ax.get_ylim() if display is PathDisplay else ax.get_xlim())[1]
+    assert effects[1] < top < 1.5 * effects[1]
+    ax = drawn.plot(standardize=False).ax_
+    assert "Coefficient" in ax.get_xlabel() + ax.get_ylabel()
+
+
+@each_display
+def test_no_legend_covers_the_axes(display):
+    ax = draw(display, MAPLasso(compute_posterior=True).fit(X, Y)).ax_
+    ax.figure.canvas.draw()
+    legend = ax.get_legend().get_window_extent()
+    assert not legend.overlaps(ax.bbox)
+    assert not legend.overlaps(ax.xaxis.label.get_window_extent())
+    assert ax.figure.bbox.contains(*legend.min) and ax.figure.bbox.contains(*legend.max)
+
+
+@each_class
+def test_the_path_goes_as_far_as_the_search(cls):
+    fitted = cls().fit(X, Y)
+    drawn = draw(PathDisplay, fitted)
+    searched = fitted.search_[drawn.scale_name]
+    searched = searched[searched < np.inf]
+    assert_close(drawn.scales[[0, -1]] / [searched.min(), searched.max()], [1, 1])
+
+
+def test_ordered_features_are_a_curve_with_a_band():
+    data, y = make_data(40, 30)
+    waves = 900 + 2 * np.arange(30)
+    frame = pd.DataFrame(data, columns=[f"{wave} nm" for wave in waves])
+    fitted = MAPRidge(compute_posterior=True).fit(frame, y)
+    drawn = draw(CoefficientDisplay, fitted)
+    assert_close(drawn.mean_.get_xydata(), np.c_[waves, fitted.posterior_.mean])
+    corners = drawn.intervals_.get_paths()[0].vertices
+    assert set(corners[:, 1]) == set(fitted.posterior_.interval().ravel())
+    fitted.fit(frame.assign(batch=y), y)
+    assert len(draw(CoefficientDisplay, fitted).features_) == 20
+    assert len(draw(CoefficientDisplay, fitted, features="* nm").features_) == 30
+    assert len(draw(CoefficientDisplay, fitted.fit(data, y)).features_) == 20
+    assert len(draw(CoefficientDisplay, fitted, kind="curve").features_) == 30
+
+
+def test_coverage_is_the_share_within_the_classical_intervals():
+    (data, y), weights = make_data(400), make_weights(400)
+    fitted = MAPRidge(np.inf, compute_posterior=True)
+    fitted = make_pipeline(StandardScaler(), fitted).fit(data[:40], y[:40])
+    mean, std = fitted.predict(data[40:], return_std=True, sample_weight=weights[40:])
+    drawn = CoverageDisplay.from_estimator(
+        fitted, data[40:], y[40:], levels=[0.9, 0.5], sample_weight=weights[40:]
+    )
+    inside = abs(y[40:] - mean) / std <= stats.t(33).ppf([[0.75], [0.95]])
+    assert_close(drawn.line_.get_xydata(), np.c_[[0.5, 0.9], inside.mean(axis=1)])
+    corners = drawn.band_.get_paths()[0].vertices
+    at_half = np.unique(corners[abs(corners[:, 0] - 0.5) < 1e-9, 1])
+    assert_close(at_half * 360, stats.binom(360, 0.5).interval(0.95))
+
+
+def test_coverage_takes_a_transformed_y_and_one_of_several():
+    data, y = make_data(200)
+    ridge = MAPRidge(compute_posterior=True)
+    logged = TransformedTargetRegressor(ridge, func=np.log, inverse_func=np.exp)
+    expected = CoverageDisplay.from_estimator(ridge.fit(data, y), data, y).coverage
+    drawn = CoverageDisplay.from_estimator(logged.fit(data, np.exp(y)), data, np.exp(y))
+    assert_close(drawn.coverage, expected)
+    ridge.fit(data, both := np.c_[y[::-1], y])
+    drawn = CoverageDisplay.from_estimator(ridge, data, both, target=1)
+    assert_close(drawn.coverage, expected)
+    with pytest.raises(ValueError, match="target must be"):
+        CoverageDisplay.from_estimator(ridge, data, both)
+    with pytest.raises(TypeError, match="CalibrationDisplay"):
+        CoverageDisplay.from_estimator(MAPLogisticRidge(), data, y > 4)

@@ -28,6 +28,15 @@ def test_stored_models_predict_as_they_did(stored):
         assert "intercept" in str(model.summary())
 
 
+def test_stored_models_answer_the_newer_questions(stored):
+    for model, (_, std) in stored["models"]:
+        X, ones = stored["X"], np.ones(len(std))
+        assert_allclose(model.predict(X, return_std=True, sample_weight=ones)[1], std)
+        total = model.posterior_.contrast(1)
+        assert_allclose(total.mean, model.posterior_.mean.sum(axis=-1))
+        assert "The leading 1 of" in str(model.summary(sort="clarity", top=1))
+
+
 def test_a_stored_stream_resumes(stored):
     X, y, stream = stored["X"], stored["y"], stored["stream"]
     seen = stream.n_samples_seen_
@@ -68,6 +77,7 @@ def test_stored_objects_answer_as_they_did(path, name, repickled):
         if question == "rows":
             assert actual[question] == expected
         elif question == "table":  # P(>0) is now blank where a bound decides it
+            actual[question] = actual[question][:, : expected.shape[1]]  # no prior_sd
             is_blank = np.isnan(actual[question])
             assert_allclose(expected[is_blank], expected[is_blank].round(), atol=1e-9)
             assert_close(actual[question][~is_blank], expected[~is_blank], tol)

@@ -6,11 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import integrate, stats
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_regpriors import MAPRidge
+from sklearn_regpriors import (
+    MAPLasso,
+    MAPLogisticRidge,
+    MAPRidge,
+    SoftThresholdElasticNet,
+    SpikeAndSlabRegressor,
+    Summary,
+)
 
 from .helpers import GIVEN, each, each_class, make_data, model
 
@@ -126,3 +133,66 @@ def test_control_characters_in_names_leave_the_table_aligned():
     assert [row.split("  ")[0] for row in rows[2:]] == shown
     assert len(set(map(len, rows))) == 1
     assert list(fitted.summary().to_frame().index[1:]) == names
+
+
+@each_class
+def test_rows_are_sorted_by_effect_whatever_the_units(cls):
+    X, y = make_data()
+    frame = pd.DataFrame(X * [1e3, 1, 1e-3, 1, 1, 1], columns=NAMES)[NAMES[::-1]]
+    fitted = cls(standardize=True, compute_posterior=True).fit(frame, y)
+    whole, cut = fitted.summary().to_frame(), fitted.summary(sort="effect", top=3)
+    assert cut.to_frame().equals(whole.loc[["intercept", *NAMES[:3]]])
+    assert "The leading 3 of 6 features" in str(cut)
+    assert list(fitted.summary(top=2).to_frame().index[1:]) == ["age", "area"]
+    clear = fitted.summary(sort="clarity").to_frame()[1:]
+    assert abs(clear["mean"] / clear["sd"]).is_monotonic_decreasing
+    for bad in {"sort": "inclusion"}, {"top": 0}, {"feature_names": ["a"]}:
+        with pytest.raises(ValueError, match=next(iter(bad))):
+            fitted.summary(**bad)
+
+
+def test_a_spike_and_slab_sorts_by_inclusion():
+    fitted = SpikeAndSlabRegressor(relative_scale=[1, 1, 1, 1, 0, np.inf])
+    table = fitted.fit(*make_data()).summary(sort="inclusion").to_frame()
+    assert table["inclusion"].is_monotonic_decreasing
+    assert list(table.loc[["x4", "x5"], "prior_sd"]) == [0, np.inf]
+
+
+@pytest.mark.parametrize(
+    ("b", "tau2"),
+    [(np.inf, 0.04), (0.3, np.inf), (0.3, 0.04), (0.01, 0.9), (0.01, 1.1)],
+)
+def test_the_prior_sd_is_in_the_units_of_the_data(b, tau2):
+    X, y = make_data()
+    sizes = [1, 2, 0, np.inf, 1, 1]
+    fitted = SoftThresholdElasticNet(
+        b, tau2, relative_scale=sizes, standardize=True, compute_posterior=True
+    ).fit(X, y)
+    mass, second = (
+        integrate.quad(
+            lambda w, k=k: w**k * np.exp(-w / b - w * w / tau2 / 2), 0, min(40 * b, 9)
+        )[0]
+        for k in (0, 2)
+    )
+    expected = np.sqrt(second / mass) * np.divide(sizes, X.std(axis=0))
+    assert_allclose(fitted.summary().to_frame()["prior_sd"], [np.inf, *expected], 1e-6)
+    assert "prior sd" in str(fitted.summary())
+
+
+def test_the_prior_sd_of_a_covariance_and_of_each_class():
+    (X, y), K = make_data(), np.diag(np.arange(1.0, 7) ** 2)
+    K[0, 1] = K[1, 0] = 1
+    fitted = MAPLogisticRidge(4.0, prior_covariance=K, compute_posterior=True)
+    table = fitted.fit(X, np.argsort(y) % 3).summary().to_frame()
+    assert_allclose(table["prior_sd"], [np.inf, 2, 4, 6, 8, 10, 12] * 3)
+
+
+def test_a_pipeline_gives_its_names():
+    X, y = make_data()
+    pipeline = make_pipeline(StandardScaler(), MAPLasso(compute_posterior=True))
+    pipeline.fit(pd.DataFrame(X, columns=NAMES), y)
+    table = Summary.from_estimator(pipeline, 0.8, "effect", 2).to_frame()
+    assert list(table.index) == ["intercept", "area", "age"]
+    assert_allclose(table, pipeline[-1].summary(0.8, "effect", 2).to_frame())
+    with pytest.raises(TypeError, match="got StandardScaler"):
+        Summary.from_estimator(pipeline[0])

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._inference import Posterior
 from .._inputs.per_feature import Layout
-from .._linalg import count
+from .._linalg import Array, count
 from .._model import Fit, Model
 from .._priors import PENALTY_NAMES, Groups, scale_to_penalty
 
@@ -19,7 +20,7 @@ def fitted_attributes(
     The scales named in `per_feature` are shaped like `coef_`, as are all for a 2-D y.
     """
     single, k = layout.single, layout.n_outputs
-    coef, intercept, _, df, sigma2, scales, n_iter, search = (
+    coef, intercept, _, df, sigma2, scales, n_iter, search, log_evidence = (
         fits[0] if single else _stack(fits)
     )
     by_target = float if single else np.asarray
@@ -31,6 +32,8 @@ def fitted_attributes(
         "n_iter_": n_iter,
         "search_": search,
     }
+    if not count(np.isnan(log_evidence)):
+        attributes["log_evidence_"] = by_target(log_evidence)
     for name, scale in scales.items():
         if single and name not in per_feature:
             pair = float(scale), float(scale_to_penalty(name, scale, sigma2))
@@ -48,10 +51,23 @@ def fitted_attributes(
 
 
 def _stack(fits: list[Fit]) -> Any:
-    coef, intercept, _, df, sigma2, scales, n_iter, search = zip(*fits)
+    coef, intercept, _, df, sigma2, scales, n_iter, search, evidence = zip(*fits)
     stacked = {name: np.vstack([each[name] for each in scales]) for name in scales[0]}
     arrays = map(np.array, (coef, intercept, (), df, sigma2))
-    return *arrays, stacked, max(n_iter), list(search) if any(search) else None
+    searches = list(search) if any(search) else None
+    return *arrays, stacked, max(n_iter), searches, np.array(evidence)
+
+
+def posterior_attributes(
+    posterior: Posterior, prior_sds: list[Array], x_std: Array, mean_weight: float
+) -> dict[str, Any]:
+    """Return the posterior, and what its summary and its predictions need."""
+    return {
+        "posterior_": posterior,
+        "_prior_sd": np.reshape(prior_sds, posterior.mean.shape),
+        "_x_std": x_std[: posterior.mean.shape[-1]],
+        "_mean_weight": mean_weight,
+    }
 
 
 def describe_groups(

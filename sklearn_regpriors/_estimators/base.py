@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from .._accuracy import with_float_rules
 from .._data import Data, Stream
-from .._inference import Posterior, Summary, summarise
+from .._inference import Estimates, Posterior, Summary, summarise
 from .._inputs import dask_input
 from .._inputs.arrays import (
     UnchangedOnFailure,
@@ -27,6 +27,7 @@ from .._inputs.arrays import (
 )
 from .._inputs.dask_input import Partitions
 from .._inputs.per_feature import Layout, is_integer, require
+from .._inputs.pipelines import names_of
 from .._inputs.splits import check_groups
 from .._limits import check_stream_size
 from .._linalg import Array, count
@@ -36,6 +37,15 @@ from .progress import has_callbacks, report_fit, route
 
 # scikit-learn 1.10 routes weights unasked only to estimators with this mixin.
 AutoRequest: Any = getattr(metadata_routing, "AutoRequestMixin", type("Absent", (), {}))
+# The attributes that only some fits have.
+_OPTIONAL: tuple[str, ...] = (
+    "posterior_",
+    "log_evidence_",
+    "feature_groups_",
+    "dof_",
+    "_labels",
+)
+_OPTIONAL += ("_offset", "_family", "_prior_sd", "_x_std", "_mean_weight")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -213,14 +223,7 @@ class LinearModel(AutoRequest, CallbackSupportMixin, BaseEstimator):
             and labels != [*range(len(labels))]
         ):
             attributes["_labels"] = labels  # scikit-learn keeps only strings
-        for stale in (
-            "posterior_",
-            "feature_groups_",
-            "_labels",
-            "_offset",
-            "_family",
-            "dof_",
-        ):
+        for stale in _OPTIONAL:
             self.__dict__.pop(stale, None)
         self.__dict__.update(attributes)
 
@@ -232,12 +235,12 @@ class LinearModel(AutoRequest, CallbackSupportMixin, BaseEstimator):
             )
         return vars(self)["posterior_"]
 
-    def _map_rows(self, function: Callable[[Any], Array], X: Any) -> Any:
+    def _map_rows(self, function: Callable[..., Array], X: Any, *weights: Any) -> Any:
         """Apply a function of validated rows: at once, or lazily to Dask's."""
         if not dask_input.is_dask(X):
-            return function(read_features(self, X, reset=False))
+            return function(read_features(self, X, reset=False), *weights)
         dask_input.read_names(self, X, reset=False)
-        return dask_input.map_rows(function, X)
+        return dask_input.map_rows(function, X, *weights)
 
     def _beside(self, function: Callable[[Any], Array], X: Any, *columns: Any) -> Any:
         """Return a function of the rows, and these columns, all in memory."""
@@ -246,37 +249,55 @@ class LinearModel(AutoRequest, CallbackSupportMixin, BaseEstimator):
         dask_input.read_names(self, X, reset=False)
         return dask_input.collect(function, X, *columns)
 
-    def summary(self, level: float = 0.95) -> Summary:
+    def summary(
+        self,
+        level: float = 0.95,
+        sort: str | None = None,
+        top: int | None = None,
+        *,
+        feature_names: Any = None,
+    ) -> Summary:
         """Tabulate the posterior of each coefficient.
 
-        An estimator that has `compute_posterior` needs it to be True.
+        An estimator that has `compute_posterior` needs it to be True. For the model at
+        the end of a Pipeline, :meth:`Summary.from_estimator` finds the features' names.
 
         Parameters
         ----------
         level : float, default=0.95
             The probability within each interval.
+        sort : {"effect", "clarity", "inclusion"} or None, default=None
+            Put the largest first. "effect" is the size of the posterior mean times the
+            feature's standard deviation, and "clarity" is that mean over its own
+            standard deviation. "inclusion" is for a spike and slab. None keeps the
+            order of X's columns.
+        top : int or None, default=None
+            Keep only this many features, besides the intercept: the first by `sort`,
+            or else those of the largest effects.
+        feature_names : array-like of shape (n_features,), default=None
+            None takes X's column names, or else x0, x1 and so on.
 
         Returns
         -------
         Summary
             It prints as text, displays as HTML, and has ``to_frame()``.
         """
-        posterior = self._posterior("summary()")
-        default = [f"x{j}" for j in range(self.n_features_in_)]
-        names = getattr(self, "feature_names_in_", default)
-        facts = {name: getattr(self, f"{name}_") for name in self._summary_facts}
-        inclusion = vars(self).get("inclusion_probability_")
-        classes = vars(self).get("classes_")
-        return summarise(
-            posterior,
-            names,
-            self.coef_,
-            self.intercept_,
-            facts,
-            level,
-            inclusion,
-            classes,
+        posterior, known = self._posterior("summary()"), vars(self).get
+        names = known("feature_names_in_") if feature_names is None else feature_names
+        prior_sd = known("_prior_sd")
+        if not (prior_sd is None or self.standardize or _varies_by_feature(prior_sd)):
+            prior_sd = None
+        estimates = Estimates(
+            names=names_of(names, self.n_features_in_),
+            coef=self.coef_,
+            intercept=self.intercept_,
+            facts={name: getattr(self, f"{name}_") for name in self._summary_facts},
+            x_std=known("_x_std"),
+            prior_sd=prior_sd,
+            inclusion=known("inclusion_probability_"),
+            classes=known("classes_"),
         )
+        return summarise(posterior, estimates, level, sort, top)
 
     def _with_our_fit(self, model: Any) -> Any:
         """Return scikit-learn's model with our coefficients."""
@@ -291,6 +312,10 @@ class LinearModel(AutoRequest, CallbackSupportMixin, BaseEstimator):
             if hasattr(self, name):
                 setattr(model, name, copy(getattr(self, name)))
         return model.set_params(fit_intercept=self.fit_intercept)
+
+
+def _varies_by_feature(values: Array) -> bool:
+    return not np.allclose(values, values[..., :1], rtol=1e-9, atol=0)
 
 
 def require_kind(estimator: Any, kind: Any) -> None:

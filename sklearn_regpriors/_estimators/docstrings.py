@@ -13,12 +13,14 @@ _PARTS = {
         The scale of the Laplace prior. `inf` is flat, and 0 pins a coefficient to
         its prior mean. A *per-feature value* is a number, an array with one for each
         feature, a dict or Series keyed by column name (other columns keep the
-        default), or a function of the column name.""",
+        default), or a function of the column name. A dict's keys may be patterns such
+        as ``"town_*"``: a name beats a pattern, and a longer pattern a shorter one.""",
     "tau2": """tau2 : "auto" or per-feature value, default="auto"
         The variance of the Gaussian prior. `inf` is flat, and 0 pins a coefficient to
         its prior mean. A *per-feature value* is a number, an array with one for each
         feature, a dict or Series keyed by column name (other columns keep the
-        default), or a function of the column name.""",
+        default), or a function of the column name. A dict's keys may be patterns such
+        as ``"town_*"``: a name beats a pattern, and a longer pattern a shorter one.""",
     "sigma2": """sigma2 : "auto" or float, default="auto"
         The noise variance of a row of weight 1, or an array with one for each target.
         For counts and amounts it is the dispersion: 1 is the pure Poisson model.
@@ -33,7 +35,9 @@ _PARTS = {
     "ridge": """feature_groups : per-feature labels or None, default=None
         Each group learns its own variance, pooled towards the common one.
     prior_covariance : array-like of shape (n_features, n_features), default=None
-        A positive semi-definite K. The prior covariance is ``tau2 * K``.""",
+        A positive semi-definite K. The prior covariance is ``tau2 * K``. A DataFrame
+        may be labelled by only some of X's columns. The others then stay independent,
+        under their own `tau2` and `relative_scale`.""",
     "groups": """feature_groups_ : Bunch or list of Bunch
         Only with `feature_groups`: each group's `labels`, `tau2`, `df` and `size`.""",
     "shared": """prior_mean : per-feature value, default=0.0
@@ -109,6 +113,12 @@ _PARTS = {
         The candidates: arrays `lambda1`, `lambda2`, `b`, `tau2`, `score` (mean squared
         error, deviance or log loss, or else the log evidence or log posterior) and
         `score_se`, with `best_index` and `criterion`. A list for a 2-D y.
+    log_evidence_ : float or ndarray of shape (n_targets,)
+        The log density of y under the prior at the reported scales. Of two priors for
+        the same rows, the same y and the same flat features, the data favour the one
+        with the larger. Only where the fit computes it anyway: if a Gaussian ridge
+        without bounds learns anything, if ``criterion="evidence"`` does, or as
+        `Posterior.log_evidence`.
     posterior_ : Posterior
         Only with ``compute_posterior=True``.
     n_features_in_ : int

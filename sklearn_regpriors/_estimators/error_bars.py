@@ -19,15 +19,15 @@ from .._inference import (
     TargetPosterior,
     averaged_over_scale,
     sampled_posteriors,
+    truncated,
 )
 from .._limits import MAX_DRAWN_ENTRIES
 from .._linalg import Array, count
 from .._model import Fit, Model
-from .._priors import ElasticPrior, SpikeAndSlabPrior
+from .._priors import CovariancePrior, ElasticPrior, SpikeAndSlabPrior
 from .._sampler import Settings
 from .._search import (
     Search,
-    log_evidence_at,
     maximise_evidence,
 )
 from .._solvers import Spectrum
@@ -43,12 +43,27 @@ def posteriors(
     model: Model, fits: list[Fit], search: Search, random_state: Any
 ) -> list[TargetPosterior]:
     """Return the posterior of each of the model's targets."""
+    if isinstance(prior := model.prior, CovariancePrior) and prior.limits:
+        stopping = model.solver.stopping
+        free = Model.of(
+            model.original, model.likelihood, prior.without_limits(), stopping
+        )
+        refits = [
+            one.fit(fit.sigma2, **{name: fit.scales[name] for name in prior.learned})[0]
+            for one, fit in zip(free.each_target(), fits)
+        ]
+        return [
+            within_limits(posterior, prior.filled(**fit.scales), stopping.failures)
+            for posterior, fit in zip(
+                posteriors(free, refits, search, random_state), fits
+            )
+        ]
     targets = list(zip(model.each_target(), fits))
     if is_as_stated(model.prior, search):
         return [one.posterior(fit) for one, fit in targets]
     if model.prior.is_gaussian:
         found: list[TargetPosterior] = [
-            averaged(model, i, fit, one.posterior(fit, _known_evidence(model, i, fit)))
+            averaged(model, i, fit, one.posterior(fit, _known_evidence(model, fit)))
             for i, (one, fit) in enumerate(targets)
         ]
         return debiased(model, found, sizes_of(model.prior), None)
@@ -61,14 +76,17 @@ def posteriors(
     )
 
 
-def _known_evidence(model: Model, target: int, fit: Fit) -> float | None:
-    """Return the log evidence, where the search's spectrum is all that it needs."""
-    prior = model.prior
-    if prior.groups or np.isinf(sizes_of(prior)).any():
-        return None
-    spectrum = model.spectrum(prior.penalty(lambda2=1).l2)
-    tau2 = np.max(np.where(np.isnan(prior.scales["tau2"]), fit.scales["tau2"], 0))
-    return log_evidence_at(spectrum, target, tau2, fit.sigma2)
+def within_limits(posterior: Any, prior: ElasticPrior, failures: set[str]) -> Any:
+    """Give a posterior the bounds that `without_limits` left out of its prior."""
+    if isinstance(prior, CovariancePrior) and prior.limits:
+        return truncated(posterior, prior, failures)
+    return posterior
+
+
+def _known_evidence(model: Model, fit: Fit) -> float | None:
+    """Return the search's, unless flat features must be checked for collinearity."""
+    has_flat = np.isinf(sizes_of(model.prior)).any()
+    return None if has_flat or np.isnan(fit.log_evidence) else fit.log_evidence
 
 
 def is_as_stated(prior: ElasticPrior, search: Search) -> bool:
@@ -143,7 +161,11 @@ def debiased(
     flat, others = np.flatnonzero(size == np.inf), np.where(size < np.inf, size, 0)
     if not (len(flat) and count(others * model.problem.norms)):
         return found
-    predictors = _predictors(model.original, flat, others, sample)
+    if (basis := model.prior.basis) is None:
+        predictors = _predictors(model.original, flat, others, sample)
+    else:  # a flat feature is its own coordinate, times a factor
+        predictors = _predictors(model.problem, flat, others, sample) @ basis.T
+        predictors /= basis[flat, flat, None]
     for i, (one, posterior) in enumerate(zip(model.each_target(), found)):
         if debiasing := Debiasing.of(one.original, flat, predictors):
             sigma2 = posterior.noise_variance * one.problem.weight / one.problem.n_rows

@@ -34,7 +34,7 @@ _FORWARDED = {
     "df_",
 }
 _FORWARDED |= {"n_iter_", "criterion_", "search_", "posterior_", "feature_groups_"}
-_FORWARDED |= {"inclusion_probability_", "n_effects_", "slab_tau2_"}
+_FORWARDED |= {"inclusion_probability_", "n_effects_", "slab_tau2_", "log_evidence_"}
 
 
 class IncrementalMAPRegressor(
@@ -197,17 +197,36 @@ class IncrementalMAPRegressor(
 
     @same_docs_as(Regressor.predict)
     def predict(
-        self, X: Any, *, return_std: bool = False, quantiles: Any = None
+        self,
+        X: Any,
+        *,
+        return_std: bool = False,
+        quantiles: Any = None,
+        noise: bool = True,
+        sample_weight: Any = None,
     ) -> Any:
-        return self._solve().predict(X, return_std=return_std, quantiles=quantiles)
+        return self._solve().predict(
+            X,
+            return_std=return_std,
+            quantiles=quantiles,
+            noise=noise,
+            sample_weight=sample_weight,
+        )
 
     @same_docs_as(Regressor.score)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         return self._solve().score(X, y, sample_weight)
 
     @same_docs_as(Regressor.summary)
-    def summary(self, level: float = 0.95) -> Summary:
-        return self._solve().summary(level)
+    def summary(
+        self,
+        level: float = 0.95,
+        sort: str | None = None,
+        top: int | None = None,
+        *,
+        feature_names: Any = None,
+    ) -> Summary:
+        return self._solve().summary(level, sort, top, feature_names=feature_names)
 
 
 def _require_exact_stream(estimator: Any) -> None:

@@ -50,7 +50,14 @@ class MAPEstimator(LinearModel):
         offset = self._offset_column(layout)
         if offset is not None:
             priors = [prior.with_offset(offset) for prior in priors]
-        is_ridge = "b" not in self._scale_names and priors[0].bounds is None
+        has_constraints = priors[0].box.constraints is not None
+        if has_constraints and self.criterion in BY_EVIDENCE:
+            raise ValueError(
+                f'criterion="{self.criterion}" cannot learn the scales of a '
+                'prior_covariance with bounds. Use criterion="cv".'
+            )
+        is_bounded = has_constraints or priors[0].bounds is not None
+        is_ridge = "b" not in self._scale_names and not is_bounded
         learns_scale, groups = any(prior.has_auto for prior in priors), priors[0].groups
         is_gaussian = self._is_gaussian()
         # One Newton step undoes a row only where its pull on the fit is bounded.

@@ -22,7 +22,7 @@ from .._model import Fit, Model
 from .._priors import ElasticPrior
 from .._search import Search, learn
 from .._solvers import Stopping
-from .attributes import describe_groups, fitted_attributes
+from .attributes import describe_groups, fitted_attributes, posterior_attributes
 from .error_bars import posteriors
 from .plan import Plan, warn, warn_of_failures
 
@@ -89,7 +89,12 @@ class MAPPlan(Plan):
         for i, model in enumerate(models if self.keeps_posterior else ()):
             own = fits[i * each : (i + 1) * each]
             found += posteriors(model, own, self.search, self.random_state)
-        return self.attributes(fits, groups, found)
+        attributes = self.attributes(fits, groups, found)
+        if found:
+            priors = [model.prior for model in models for _ in range(each)]
+            mean_weight = problem.weight / problem.n_rows
+            attributes |= self.describe(found, priors, fits, problem.x_std, mean_weight)
+        return attributes
 
     def start(self, last_coef: Any) -> Array | None:
         """Return the coefficients to start from, with a row for each target."""
@@ -107,6 +112,9 @@ class MAPPlan(Plan):
     ) -> dict[str, Any]:
         """Return the attributes, given each target's fit, groups and posterior."""
         layout, single = self.layout, self.layout.single
+        for i, posterior in enumerate(found):
+            if not np.isnan(posterior.log_evidence):
+                fits[i] = fits[i]._replace(log_evidence=posterior.log_evidence)
         attributes = fitted_attributes(
             fits, self.fit_intercept, layout, self.per_feature
         )
@@ -115,11 +123,22 @@ class MAPPlan(Plan):
             attributes["_offset"] = self.offset
         if groups:
             attributes["feature_groups_"] = groups[0] if single else groups
-        if found:
-            is_flat = single and not layout.n_outputs
-            attributes["posterior_"] = Posterior(found, is_flat, layout.features.labels)
         warn_of_failures(self.stopping.failures)
         return attributes
+
+    def describe(
+        self,
+        found: list[Any],
+        priors: list[ElasticPrior],
+        fits: list[Fit],
+        x_std: Array,
+        mean_weight: float,
+    ) -> dict[str, Any]:
+        """Return the attributes that come with each target's posterior."""
+        is_flat = self.layout.single and not self.layout.n_outputs
+        posterior = Posterior(found, is_flat, self.layout.features.labels)
+        sds = [prior.filled(**fit.scales).std() for prior, fit in zip(priors, fits)]
+        return posterior_attributes(posterior, sds, x_std, mean_weight)
 
     def path_model(self, data: Data) -> Model:
         """Return the model of the only target, with no folds."""

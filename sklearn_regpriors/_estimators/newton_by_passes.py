@@ -60,7 +60,8 @@ class NewtonByPasses:
                     break
             else:
                 self.stopping.report_limit()
-        return fit._replace(n_iter=n_passes + 1)
+        # Any evidence is that of the pseudo-data, and not of y.
+        return fit._replace(n_iter=n_passes + 1, log_evidence=np.nan)
 
     def _has_converged(self, decrements: list[float], value: float) -> bool:
         last, earlier = decrements[-1], decrements[-2:][0] + 1e-300

@@ -26,7 +26,14 @@ from .._search import (
     silent,
 )
 from .._solvers import Stopping
-from .error_bars import SpikeAndSlab, averaged, debiased, is_as_stated, sizes_of
+from .error_bars import (
+    SpikeAndSlab,
+    averaged,
+    debiased,
+    is_as_stated,
+    sizes_of,
+    within_limits,
+)
 
 # Classes say little against effects that are all tiny. At 1, 90% intervals covered 76%
 # of 300 effects in 100 rows; at 2, a few large effects came out too large.
@@ -56,10 +63,14 @@ class PseudoDataErrorBars:
             found = self._at(prior.filled(**self._fit.scales), EXACT)
             found = found if prior.given else replace(found, conflict="")
         elif prior.is_gaussian:
-            found = replace(self._averaged(prior), conflict="", log_evidence=np.nan)
-            model = self._model(prior)
+            free = prior.without_limits()
+            found = replace(self._averaged(free), conflict="", log_evidence=np.nan)
+            model = self._model(free)
             if self._debiases:
                 found = debiased(model, [found], sizes_of(model.prior), None)[0]
+            if prior.box.constraints:
+                self._pseudo.mixture = None  # its draws would leave the bounds
+            found = within_limits(found, prior, self._stopping.failures)
         else:
             found = self._sampled(prior, seed)
         self._failures.update(self._stopping.failures)
@@ -71,8 +82,9 @@ class PseudoDataErrorBars:
     def _at(self, prior: ElasticPrior, sweeps: Sweeps) -> GaussianPosterior:
         def posterior_of() -> GaussianPosterior:
             self._stopping.failures.clear()
-            model = self._model(prior)
-            return model.posterior(model.fit(self._fit.sigma2)[0])
+            model = self._model(prior.without_limits())
+            found = model.posterior(model.fit(self._fit.sigma2)[0])
+            return within_limits(found, prior, self._stopping.failures)
 
         found, converged = settle(self._pseudo, posterior_of, sweeps, self._search)
         if not converged:

@@ -32,9 +32,12 @@ class Described(NamedTuple):
     """All that is found for one target."""
 
     fit: Fit
+    prior: ElasticPrior
     groups: Any
     posterior: Any
     noise: dict[str, Any]  # what its predictions need to know of the likelihood
+    x_std: Array
+    mean_weight: float
 
 
 @dataclass(eq=False)
@@ -94,12 +97,11 @@ class NewtonPlan(MAPPlan):
                 partitions, self.likelihood, i, self.fit_intercept, self.offset
             )
             self.check_size(passes.problem.n_rows)
-            prior = self.prior_of(i, passes.problem.x_std)
+            prior = self.prior_of(i, x_std := passes.problem.x_std)
             fit = NewtonByPasses(passes, prior, self.search, self.stopping).fit(n_folds)
-            noise = self.likelihood.description(passes.is_whole)
-            results.append(
-                self._described(prior, fit, partial(passes.at, fit.sigma2), noise)
-            )
+            noise = self.likelihood.description(passes.sums.n_fractions)
+            pseudo_of = partial(passes.at, fit.sigma2)
+            results.append(self._described(prior, fit, pseudo_of, noise, x_std))
         return self._attributes(results, "MSE of the pseudo-data")
 
     def count_stream_folds(self) -> int:
@@ -164,15 +166,19 @@ class NewtonPlan(MAPPlan):
         model = self._model(data, target, splits, start)
         search = self.search._replace(has_spectrum=False)
         fit = learn(model, search._replace(criterion=self.held_out_criterion()))[0]
-        if search.criterion in BY_EVIDENCE and model.prior.learned:
-            scales, record = by_evidence(
-                pseudo(), model.prior, fit, self.stopping, search
+        family, rows = self.likelihood.select(slice(target, target + 1)), model.original
+        y, weights = data.y[:, 0], rows.objective.weights
+        by_the_evidence = search.criterion in BY_EVIDENCE and model.prior.learned
+        has_evidence = by_the_evidence or self.keeps_posterior
+        constant = family.log_constant(y, weights) if has_evidence else np.nan
+        if by_the_evidence:
+            sites = pseudo()
+            scales, record = by_evidence(sites, model.prior, fit, self.stopping, search)
+            fit = model.fit(fit.sigma2, **scales)[0]._replace(
+                search=record, log_evidence=sites.log_evidence + constant
             )
-            fit = model.fit(fit.sigma2, **scales)[0]._replace(search=record)
-        is_whole = not self.layout.n_outputs and np.array_equal(data.y, data.y.round())
-        return self._described(
-            model.prior, fit, pseudo, self.likelihood.description(is_whole)
-        )
+        noise = family.description(family.count_fractions(y, weights))
+        return self._described(model.prior, fit, pseudo, noise, rows.x_std, constant)
 
     def _described(
         self,
@@ -180,9 +186,11 @@ class NewtonPlan(MAPPlan):
         fit: Fit,
         pseudo_of: Callable[[], PseudoData],
         noise: dict[str, Any],
+        x_std: Array,
+        log_constant: float = np.nan,
     ) -> Described:
         """Return the fit, with its groups and its posterior where they are wanted."""
-        groups = posterior = None
+        groups, posterior, mean_weight = None, None, np.nan
         if prior.groups or self.keeps_posterior:
             pseudo = pseudo_of()
         if prior.groups:
@@ -195,21 +203,18 @@ class NewtonPlan(MAPPlan):
             bars = PseudoDataErrorBars(
                 pseudo, fit, self.search, self.stopping, self.likelihood.is_of_classes
             )
-            found = bars.of(prior, seed)
+            found, mean_weight = bars.of(prior, seed), pseudo.mean_weight
+            found = replace(found, log_evidence=found.log_evidence + log_constant)
             posterior = pseudo.finished(
                 self._in_our_terms(found, fit, pseudo), prior, seed
             )
-        return Described(fit, groups, posterior, noise)
+        return Described(fit, prior, groups, posterior, noise, x_std, mean_weight)
 
     def _in_our_terms(self, posterior: Any, fit: Fit, pseudo: PseudoData) -> Any:
         """Put right what the pseudo-data say of the noise, which is not the model's."""
         is_classes = self.likelihood.is_of_classes
-        changes: dict[str, Any] = {"noise_variance": 0.0}
-        if not is_classes:
-            changes = {
-                "noise_variance": fit.sigma2 / pseudo.mean_weight,
-                "log_evidence": np.nan,
-            }
+        noise_variance = 0.0 if is_classes else fit.sigma2 / pseudo.mean_weight
+        changes: dict[str, Any] = {"noise_variance": noise_variance}
         if self.likelihood.sigma2 is None:
             changes["dof"] = max(pseudo.problem.n_contrasts - fit.df, 1)
         if isinstance(posterior, GaussianPosterior) and (
@@ -219,13 +224,15 @@ class NewtonPlan(MAPPlan):
         return replace(posterior, **changes)
 
     def _attributes(self, results: list[Described], score_name: str) -> dict[str, Any]:
-        fits, groups, found, noises = (
+        fits, priors, groups, found, noises, x_stds, mean_weights = (
             [x for x in part if x is not None] for part in zip(*results)
         )
         for fit in fits:
             if fit.search:
                 fit.search.loss = score_name
         attributes = self.attributes(fits, groups, found)
+        if found:
+            attributes |= self.describe(found, priors, fits, x_stds[0], mean_weights[0])
         family = {name: np.array([x[name] for x in noises]) for name in noises[0]}
         if self.layout.single:
             family = {name: values[0] for name, values in family.items()}

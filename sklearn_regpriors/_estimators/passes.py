@@ -20,7 +20,7 @@ from .._inputs.arrays import require_rows
 from .._inputs.dask_input import Partitions
 from .._inputs.offset import offset_of
 from .._likelihoods import Family
-from .._linalg import Array, count
+from .._linalg import Array
 from .._solvers import Loss
 
 _SITE_UPDATES = 3
@@ -33,7 +33,7 @@ class Sums(NamedTuple):
     loss: float
     pearson: float
     weight: float
-    n_fractions: float  # of the values of y that are not whole numbers
+    n_fractions: Array
 
 
 class Passes(PseudoData):
@@ -49,7 +49,6 @@ class Passes(PseudoData):
         self.family, self._target = family.select(slice(target, target + 1)), target
         self.sums = self._read(partial(_first_sites, offset, intercept), 1.0, 1)
         self.mean_weight = self.sums.weight / self.problem.n_rows
-        self.is_whole = not self.sums.n_fractions
 
     def _read(self, sites_of: Callable[..., Any], sigma2: float, n_folds: int) -> Sums:
         change = partial(_pseudo_rows, self.family, self._target, sites_of, sigma2)
@@ -58,7 +57,7 @@ class Passes(PseudoData):
         parts, p = stream.folds(), stream.n_features
         self._moments = reduce(Moments.merge, parts)
         self.problem, self.folds = split_moments(parts, p, self._intercept)
-        return Sums(*sums)
+        return Sums(sums[0], sums[1], sums[2], sums[3:])
 
     def linearise(self, coef: Array, intercept: float, n_folds: int) -> None:
         """Make a pass, for the quadratic approximation at this fit."""
@@ -99,8 +98,9 @@ def _pseudo_rows(
     eta, sites = sites_of(data, loss, weights / sigma2)
     terms = loss.terms(eta)
     pearson = family.pearson(terms, eta) @ weights
-    sums = terms.loss @ weights, pearson, weights.sum(), count(y % 1)
-    return as_data(data, sites, sigma2), np.array(sums)
+    sums = terms.loss @ weights, pearson, weights.sum()
+    fractions = family.count_fractions(y, weights)
+    return as_data(data, sites, sigma2), np.append(sums, fractions)
 
 
 def _first_sites(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,6 +14,7 @@ from .._accuracy import with_float_rules
 from .._data import Data
 from .._inference import Posterior
 from .._inputs.amounts import as_amounts
+from .._inputs.arrays import as_precisions
 from .._inputs.offset import offset_of, without_zero_exposure
 from .._likelihoods import NOISE_LEVELS, TweedieFamily, gamma_moments, tweedie_quantiles
 from .._linalg import Array
@@ -35,6 +36,35 @@ def linear_predictor(coef: Array, intercept: Any, X: Any) -> Array:
     return eta
 
 
+class Question(NamedTuple):
+    """The error bars that are wanted."""
+
+    posterior: Posterior
+    quantiles: Array | None  # None for the standard deviation
+    has_noise: bool
+    mean_weight: float  # of the row whose noise the posterior describes
+
+    @property
+    def noise_variance(self) -> Any:
+        return self.posterior._stack(lambda t: t.noise_variance)
+
+    @property
+    def scores(self) -> Array:
+        """The quantiles of the posterior's standard Gaussian, or Student's t."""
+        dof = np.asarray(self.posterior._stack(lambda t: t.dof))
+        return special.stdtrit(dof[..., None], self.quantiles)
+
+    def noise_factors(self, weights: Any, like: Array) -> Any:
+        """Return each row's noise variance over that of a row of the mean weight."""
+        if weights is None:
+            return np.float64(1)
+        return self.mean_weight / _by_row(weights, like)
+
+
+def _by_row(weights: Any, like: Array) -> Array:
+    return as_precisions(weights, len(like)).reshape(-1, *[1] * (like.ndim - 1))
+
+
 @dataclass(eq=False)
 class Predictor:
     """Of a y that is the linear predictor plus Gaussian noise."""
@@ -42,7 +72,6 @@ class Predictor:
     coef: Array
     intercept: Any
     offset: int | None
-    posterior: Any
 
     @classmethod
     def of(
@@ -50,44 +79,41 @@ class Predictor:
         coef: Array,
         intercept: Any,
         offset: int | None,
-        posterior: Posterior | None,
         family: dict[str, Any] | None,
     ) -> "Predictor":
         kind = next((_KINDS[x] for x in family or () if x in _KINDS), Predictor)
-        return kind(coef, intercept, offset, posterior, **family or {})
+        return kind(coef, intercept, offset, **family or {})
+
+    def predictions(self, X: Any) -> Array:
+        return linear_predictor(self.coef, self.intercept, X)
 
     @with_float_rules
-    def __call__(self, quantiles: Array | None, X: Any) -> Array:
-        """Return the prediction; or on a last axis the quantiles, or it and its sd."""
+    def error_bars(self, question: Question, X: Any, weights: Any = None) -> Array:
+        """Return on a last axis the quantiles, or else the prediction and its sd."""
         mode = linear_predictor(self.coef, self.intercept, X)
-        if self.posterior is None:
-            return mode
-        mean, variance = self.posterior._linear_predictor(Data.unlabelled(X))
-        spread = self._spread(variance + (mean - mode) ** 2, quantiles)
-        if quantiles is None:
+        mean, variance = question.posterior._linear_predictor(Data.unlabelled(X))
+        variance += (mean - mode) ** 2
+        if question.has_noise:
+            factors = question.noise_factors(weights, mode)
+            spread = self._spread(question, variance, factors)
+        else:
+            spread = _gaussian_spread(question, variance)
+        if question.quantiles is None:
             return np.stack([mode, spread], axis=-1)
         return mode[..., None] + spread
 
-    def _spread(self, variance: Array, quantiles: Array | None) -> Array:
-        """Return the sd or the quantiles of the error, given that of the mean."""
-        std = np.sqrt(self._noise + variance)
-        if quantiles is None:
-            return std
-        dof = np.asarray(self.posterior._stack(lambda t: t.dof))
-        return std[..., None] * special.stdtrit(dof[..., None], quantiles)
-
-    @property
-    def _noise(self) -> Any:
-        return self.posterior._stack(lambda t: t.noise_variance)
+    def _spread(self, question: Question, variance: Array, factors: Any) -> Array:
+        """Return the sd or the quantiles of a new y's error, given the mean's."""
+        return _gaussian_spread(question, variance + question.noise_variance * factors)
 
     def with_offsets(self, X: Any) -> Array:
         """Return the predictions and the offsets, on a last axis."""
-        predicted = self(None, X)
+        predicted = self.predictions(X)
         return np.stack(np.broadcast_arrays(predicted.T, offset_of(X, self.offset))).T
 
     def score(self, y: Any, predicted: Array, offset: Array, weights: Any) -> float:
         if self.offset is not None:
-            y, predicted = _shaped_like(predicted, y) - offset, predicted - offset
+            y, predicted = shaped_like(predicted, y) - offset, predicted - offset
         return r2_score(y, predicted, sample_weight=weights)
 
     def sklearn_model(self) -> Any:
@@ -97,32 +123,47 @@ class Predictor:
 @dataclass(eq=False)
 class TweediePredictor(Predictor):
     power: Any
-    is_whole: Any  # whether each target held counts, rather than rates
+    is_whole: Any  # whether each target held counts
+    is_rate: Any = False  # or counts over their weights
 
     def __post_init__(self) -> None:
         self.power = float(np.ravel(self.power)[0])
 
     @with_float_rules
-    def __call__(self, quantiles: Array | None, X: Any) -> Array:
+    def predictions(self, X: Any) -> Array:
         X, is_unexposed = without_zero_exposure(X, self.offset)
         mode = np.exp(linear_predictor(self.coef, self.intercept, X))
         mode[is_unexposed] = 0
-        if self.posterior is None:
-            return mode
-        mean, spread = gamma_moments(
-            *self.posterior._linear_predictor(Data.unlabelled(X))
-        )
+        return mode
+
+    @with_float_rules
+    def error_bars(self, question: Question, X: Any, weights: Any = None) -> Array:
+        mode, quantiles = self.predictions(X), question.quantiles
+        X, is_unexposed = without_zero_exposure(X, self.offset)
+        if not (question.has_noise or quantiles is None):  # those of η, mapped
+            ends = np.exp(super().error_bars(question, X))
+            ends[is_unexposed] = 0
+            return ends
+        eta = question.posterior._linear_predictor(Data.unlabelled(X))
+        mean, spread = gamma_moments(*eta)
         mean[is_unexposed] = 0
-        variance = self._noise * mean**self.power * (1 + spread) + spread * mean**2
+        noise = 0.0
+        if question.has_noise:
+            noise = question.noise_variance * question.noise_factors(weights, mode)
+        variance = noise * mean**self.power * (1 + spread) + spread * mean**2
         if quantiles is None:
             return np.stack([mode, np.sqrt(variance + (mean - mode) ** 2)], axis=-1)
-        unit = np.where(self.is_whole, 1.0, self._noise)
-        return tweedie_quantiles(mean, variance, self.power, unit, quantiles)
+        if weights is None:
+            exposure = np.where(self.is_whole, 1.0, 1 / noise)
+        else:
+            has_counts = self.is_whole | self.is_rate
+            exposure = np.where(has_counts, _by_row(weights, mode), 1 / noise)
+        return tweedie_quantiles(mean, variance, self.power, exposure, quantiles)
 
     @with_float_rules
     def score(self, y: Any, predicted: Array, offset: Array, weights: Any) -> float:
         offset = offset.reshape(len(offset), -1)[:, :1]
-        data = as_amounts(self.power, 0, offset, _shaped_like(predicted, y), weights)[0]
+        data = as_amounts(self.power, 0, offset, shaped_like(predicted, y), weights)[0]
         rows = slice(None) if data.index is None else data.index
         offset, weights = (
             offset[rows].T,
@@ -160,14 +201,12 @@ class TweediePredictor(Predictor):
 class StudentPredictor(Predictor):
     dof: Any
 
-    def _spread(self, variance: Array, quantiles: Array | None) -> Array:
-        dof = np.asarray(self.dof)
-        if quantiles is None:
-            return np.sqrt(self._noise * dof / np.maximum(dof - 2, 0) + variance)
-        noise = np.sqrt(self._noise)[..., None] * special.stdtrit(
-            dof[..., None], quantiles
-        )
-        return _widened(noise, variance, quantiles)
+    def _spread(self, question: Question, variance: Array, factors: Any) -> Array:
+        dof, squared_scale = np.asarray(self.dof), question.noise_variance * factors
+        if (quantiles := question.quantiles) is None:
+            return np.sqrt(squared_scale * dof / np.maximum(dof - 2, 0) + variance)
+        scores = special.stdtrit(dof[..., None], quantiles)
+        return _widened(np.sqrt(squared_scale)[..., None] * scores, variance, quantiles)
 
 
 @dataclass(eq=False)
@@ -179,14 +218,18 @@ class QuantilePredictor(Predictor):
             partial(np.interp, levels, NOISE_LEVELS), -1, self.noise_quantiles
         )
 
-    def _spread(self, variance: Array, quantiles: Array | None) -> Array:
-        if quantiles is None:
+    def _spread(self, question: Question, variance: Array, factors: Any) -> Array:
+        if (quantiles := question.quantiles) is None:
             squares = np.trapezoid(self.noise_quantiles**2, NOISE_LEVELS)
-            return np.sqrt(squares + variance)
-        median = self._noise_at([0.5])
-        return median + _widened(
-            self._noise_at(quantiles) - median, variance, quantiles
-        )
+            return np.sqrt(squares * factors + variance)
+        size, median = np.sqrt(factors)[..., None], self._noise_at([0.5])
+        noise = (self._noise_at(quantiles) - median) * size
+        return median * size + _widened(noise, variance, quantiles)
+
+
+def _gaussian_spread(question: Question, variance: Array) -> Array:
+    std = np.sqrt(variance)
+    return std if question.quantiles is None else std[..., None] * question.scores
 
 
 def _widened(noise: Array, variance: Array, levels: Array) -> Array:
@@ -202,7 +245,7 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def _shaped_like(predicted: Array, y: Any) -> Array:
+def shaped_like(predicted: Array, y: Any) -> Array:
     y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     if y.size != predicted.size or len(y) != len(predicted):
         raise ValueError(

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._inputs.per_feature import Layout
+from .._limits import check_covariance_size
+from .._linalg import Array
 from .._priors import CovariancePrior, ElasticPrior, Groups
 from .map_estimator import MAPEstimator
 
@@ -23,10 +25,11 @@ class RidgePrior(MAPEstimator):
     def _priors(self, layout: Layout) -> list[ElasticPrior]:
         priors = super()._priors(layout)
         if self.prior_covariance is not None:
+            covariance, index = layout.matrix("prior_covariance", self.prior_covariance)
+            check_covariance_size(len(index), layout.n_coefs)
             for prior in priors:
-                self._check_covariance_fits(prior)
-            covariance = layout.matrix("prior_covariance", self.prior_covariance)
-            return CovariancePrior.of_each(priors, covariance, layout.n_outputs)
+                self._check_covariance_fits(prior, index, layout)
+            return CovariancePrior.of_each(priors, covariance, index, layout.n_outputs)
         if self.feature_groups is None:
             return priors
         if isinstance(self.tau2, Real):
@@ -37,13 +40,19 @@ class RidgePrior(MAPEstimator):
         groups = Groups(*layout.groups(self.feature_groups))
         return [replace(prior, groups=groups) for prior in priors]
 
-    def _check_covariance_fits(self, prior: ElasticPrior) -> None:
-        tau2, size = prior.scales["tau2"], prior.relative_scale
+    def _check_covariance_fits(
+        self, prior: ElasticPrior, index: Array, layout: Layout
+    ) -> None:
+        tau2, size = (
+            np.full(layout.n_coefs, value).reshape(-1, layout.features.size)[:, index]
+            for value in (prior.scales["tau2"], prior.relative_scale)
+        )
         varies = len(np.unique(tau2)) > 1 or len(np.unique(size)) > 1
-        if prior.bounds or self.feature_groups is not None or varies:
+        if self.feature_groups is not None or varies:
             raise ValueError(
-                "prior_covariance cannot be combined with bounds, feature_groups, or a "
-                "per-feature tau2 or relative_scale. Put each scale into the matrix."
+                "prior_covariance cannot be combined with feature_groups, and the "
+                "columns that it covers must share one tau2 and one relative_scale. "
+                "Put their scales into the matrix."
             )
         if np.isinf(tau2).any() or np.isinf(size).any():
             raise ValueError(
@@ -54,7 +63,8 @@ class RidgePrior(MAPEstimator):
         """Return an unfitted model whose prior is this fit's posterior.
 
         It needs ``compute_posterior=True``. The intercept is not carried over: the
-        next fit gives it a flat prior again.
+        next fit gives it a flat prior again. After a fit to named columns, the next X
+        may have more of them. Those are independent, and their variance is learned.
 
         Returns
         -------
@@ -79,14 +89,16 @@ class RidgePrior(MAPEstimator):
         labels = list(
             vars(self).get("feature_names_in_", vars(self).get("_labels", ()))
         )
-        if labels:  # the next X may have its columns in another order
+        tau2: Any = 1.0
+        if labels:  # the next X may have more columns, or these in another order
+            tau2 = dict.fromkeys(labels, tau2)
             mean = dict(zip(labels, mean.tolist()))
             covariance = _labelled(covariance, labels)
         carried = {k: v for k, v in vars(self).items() if k in ("likelihood", "offset")}
         if "sigma2_" in vars(self):
             carried["sigma2"] = np.squeeze(vars(self)["sigma2_"]).item()
         return type(self)(
-            1.0,
+            tau2,
             **carried,
             prior_mean=mean,
             prior_covariance=covariance,

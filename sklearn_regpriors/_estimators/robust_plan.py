@@ -80,9 +80,8 @@ class RobustPlan(NewtonPlan):
                 .fit(fit.sigma2, **scales)[0]
                 ._replace(search=record)
             )
-        return self._described(
-            fitter.prior, fit, pseudo, family.noise(residuals, fitter.weights)
-        )
+        noise = family.noise(residuals, fitter.weights)
+        return self._described(fitter.prior, fit, pseudo, noise, fitter.rows.x_std)
 
 
 class _Fitter:

@@ -15,6 +15,7 @@ from .._linalg import Array
 from .._priors import SpikeAndSlabPrior
 from .._sampler import Settings
 from .._search import Tracker
+from .attributes import posterior_attributes
 from .docstrings import with_shared_docs
 from .plan import Plan, warn_of_failures
 from .regressor import Regressor
@@ -170,12 +171,17 @@ class SamplingPlan(Plan):
             if value is not None and not np.isnan(value).any():
                 variances[i] = np.squeeze(value)
         warn_of_failures(self.settings.failures)
-        return {
+        n_effects = inclusion @ is_candidate
+        share = n_effects / max(is_candidate.sum(), 1)
+        typical = np.sqrt(variances[1] + share * variances[2])[..., None]
+        size = np.where(is_candidate, prior.relative_scale, 0)
+        prior_sd: Any = np.where(is_candidate, size * typical, np.inf)
+        mean_weight = problem.weight / problem.n_rows
+        return posterior_attributes(posterior, prior_sd, problem.x_std, mean_weight) | {
             "coef_": posterior.mean.copy(),
             "intercept_": posterior.intercept_mean.copy(),
             "inclusion_probability_": inclusion.copy(),
-            "n_effects_": inclusion @ is_candidate,
+            "n_effects_": n_effects,
             **dict(zip(("sigma2_", "tau2_", "slab_tau2_"), variances)),
-            "posterior_": posterior,
             "n_iter_": max(t.draws.n_iter for t in targets),
         }

@@ -11,4 +11,6 @@ from .quadrature import Sites, count_nodes, laplace_sites, propagated
 from .row_sites import Mixture, PseudoData, as_data, marginals_of, pseudo_data
 from .sampled import SampledPosterior, sampled_posteriors
 from .sandwich import Sandwich
-from .summary import Summary, summarise
+from .summary import Summary
+from .tabulation import Estimates, summarise
+from .truncation import truncated

@@ -52,6 +52,24 @@ class TargetPosterior(ABC):
     def interval(self, tails: Array) -> Array:
         """Return the lower ends and the upper ends, given the levels of equal tails."""
 
+    def contrast(self, weights: Array, tails: Array) -> Array:
+        """Return the mean, the sd and the interval's ends of ``weights'w``."""
+        mean = float(weights @ self.mean)
+        std = np.sqrt(self.covariance.along(weights[None])[0])
+        used = np.flatnonzero(weights)
+        if len(used) == 1:
+            ends = np.sort(self.interval(tails)[:, used[0]] * weights[used])
+        else:
+            bounds = np.sort(self.bounds[:, used] * weights[used], axis=0).sum(axis=1)
+            ends = self._ends_of_sum(weights, mean, std, bounds, tails)
+        return np.array([mean, std, *ends])
+
+    @abstractmethod
+    def _ends_of_sum(
+        self, weights: Array, mean: float, std: float, bounds: Array, tails: Array
+    ) -> Array:
+        """Return the interval of ``weights'w``, which has these moments and bounds."""
+
     @abstractmethod
     def positive(self) -> Array:
         """Return the probability that each coefficient is above 0."""
@@ -90,24 +108,29 @@ class DrawnPosterior(TargetPosterior):
 
     @cached_property
     def covariance(self) -> Covariance:
-        root = (self._coefs - self.mean) / np.sqrt(len(self._coefs))
-        return Covariance(root, 0 * self.mean, root[:0])
+        return Covariance.of_root((self._coefs - self.mean) / np.sqrt(len(self._coefs)))
 
     def interval(self, tails: Array) -> Array:
-        """Return equal tails, or an interval that ends at a bound if that is shorter.
+        return _ends_of_draws(self._coefs, self.bounds, tails)
 
-        Equal tails could never cover a coefficient that is on its bound.
-        """
-        levels = [*tails, tails[1] - tails[0], 2 * tails[0]]
-        low, high, from_lower, to_upper = np.quantile(
-            self._coefs, levels, axis=0, method="weibull"
-        )
-        ends = np.array(
-            [[low, high], [self.bounds[0], from_lower], [to_upper, self.bounds[1]]]
-        )
-        return ends[
-            np.diff(ends, axis=1)[:, 0].argmin(axis=0), :, np.arange(len(low))
-        ].T
+    def _ends_of_sum(
+        self, weights: Array, mean: float, std: float, bounds: Array, tails: Array
+    ) -> Array:
+        sums = self._coefs @ weights[:, None]
+        return _ends_of_draws(sums, bounds[:, None], tails)[:, 0]
 
     def positive(self) -> Array:
         return (self._coefs > 0).mean(axis=0)
+
+
+def _ends_of_draws(draws: Array, bounds: Array, tails: Array) -> Array:
+    """Return equal tails, or an interval that ends at a bound if that is shorter.
+
+    Equal tails could never cover a coefficient that is on its bound.
+    """
+    levels = [*tails, tails[1] - tails[0], 2 * tails[0]]
+    low, high, from_lower, to_upper = np.quantile(
+        draws, levels, axis=0, method="weibull"
+    )
+    ends = np.array([[low, high], [bounds[0], from_lower], [to_upper, bounds[1]]])
+    return ends[np.diff(ends, axis=1)[:, 0].argmin(axis=0), :, np.arange(len(low))].T

@@ -16,6 +16,7 @@ from .debiasing import Debiasing
 from .propagation import NOT_CONVERGED, Approximation, prior_density, propagate
 from .tilted import Tilted
 
+_DRAWN_ENTRIES = 1e7
 _RARE = 1e-4  # a tail probability past which the data contradict what was given
 _PRIOR_CONFLICT = (
     " The data contradict the prior: it is too narrow for these coefficients."
@@ -56,6 +57,17 @@ class GaussianPosterior(TargetPosterior):
     def interval(self, tails: Array) -> Array:
         scores = special.stdtrit(self.dof, tails)[:, None]
         return self._to_marginals(self.mean + scores * self.std)
+
+    def _ends_of_sum(
+        self, weights: Array, mean: float, std: float, bounds: Array, tails: Array
+    ) -> Array:
+        """Where sites skew the terms, draws give the shape of their sum."""
+        scores = special.stdtrit(self.dof, tails)
+        if count(weights * self.has_site):
+            n = int(np.clip(_DRAWN_ENTRIES / len(weights), 1000, 20_000))
+            sums = self.sample(n, np.random.default_rng(0)) @ weights
+            scores = (np.quantile(sums, tails) - sums.mean()) / (sums.std() or 1)
+        return np.clip(mean + scores * std, *bounds)
 
     def positive(self) -> Array:
         positive = probability_positive(self.mean, self.std, self.dof)

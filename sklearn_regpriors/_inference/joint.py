@@ -1,6 +1,6 @@
 """A posterior known by draws of all the outputs' coefficients and intercepts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,10 @@ class JointPosterior:
     corrected: (
         tuple[Array, Array] | None
     )  # draws of w and the noise, to replace `joint`
+
+    @property
+    def log_evidence(self) -> float:
+        return self.joint.log_evidence
 
     def _centred(self, coefs: Array) -> Array:
         shape = len(coefs), len(self.level), -1
@@ -67,7 +71,7 @@ class JointPosterior:
             _OneOutput(
                 mean=means[i],
                 dof=joint.dof,
-                log_evidence=joint.log_evidence if k == 1 else np.nan,
+                log_evidence=joint.log_evidence,
                 x_mean=centre,
                 y_mean=levels[i] + centre @ means[i],
                 level_variance=np.var(intercepts[:, i] + coefs[:, i] @ centre)
@@ -80,6 +84,13 @@ class JointPosterior:
             )
             for i in range(k)
         ]
+
+    def end_to_end(self) -> TargetPosterior:
+        """Return that of all the outputs' coefficients, as one vector."""
+        parts: list[Any] = self.parts()
+        names = "mean", "bounds", "draws"
+        joined = {x: np.hstack([getattr(part, x) for part in parts]) for x in names}
+        return replace(parts[0], **joined)
 
 
 @dataclass(eq=False)

@@ -6,12 +6,15 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import Bunch, check_random_state, check_scalar
 
 from .._accuracy import with_float_rules
 from .._data import Data
+from .._inputs.labels import Axis
+from .._inputs.per_feature import Layout, require
 from .._linalg import Array
 from .base import TargetPosterior
+from .joint import JointPosterior
 from .sampled import SampledPosterior
 from .stored import FORMAT, Stored, pack, unpack
 
@@ -47,8 +50,11 @@ class Posterior:
         The log density of y, with the coefficients and the intercept integrated
         out. A flat prior counts as a density of 1. It is that of the estimator's
         prior at the reported scales, and NaN for `SpikeAndSlabRegressor`. Under another
-        likelihood than the Gaussian it is NaN, but for two classes with given scales.
+        likelihood than the Gaussian it is NaN, but for classes and for Poisson counts
+        with ``sigma2=1``, where the scales are given.
     """
+
+    _labels: Any = None  # format 1 has none
 
     def __init__(
         self, targets: Sequence[Stored], single: bool, labels: Any = None
@@ -61,6 +67,10 @@ class Posterior:
     @cached_property
     def _targets(self) -> list[TargetPosterior]:
         return [part for target in self._stored for part in target.parts()]
+
+    @property
+    def _features(self) -> Axis:
+        return Axis(self.mean.shape[-1], self._labels)
 
     @cached_property
     def std(self) -> Any:
@@ -115,6 +125,48 @@ class Posterior:
         tails = central_tails(level)
         return self._stack(lambda t: t.interval(tails).T)
 
+    @with_float_rules
+    def contrast(self, weights: Any, level: float = 0.95) -> Bunch:
+        """Return the posterior of a weighted sum of the coefficients.
+
+        It allows for their correlation, as a sum of their own intervals does not.
+
+        Parameters
+        ----------
+        weights : per-feature value
+            Such as ``{"tv": 1, "radio": -1}`` for a difference, or ``{"media_*": 1}``
+            for a total. Other features get 0. With three or more classes, an array
+            shaped like `coef_` gives one sum over all the classes.
+        level : float, default=0.95
+            The probability within the interval.
+
+        Returns
+        -------
+        Bunch
+            `mean`, `std`, `lower` and `upper`. Each is a float, or has a value for each
+            row of `coef_`.
+
+        Examples
+        --------
+        >>> from sklearn_regpriors import MAPRidge
+        >>> X, y = [[1, 1], [2, 2], [3, 3]], [2.0, 4.0, 6.0]
+        >>> model = MAPRidge(100.0, sigma2=0.02, compute_posterior=True).fit(X, y)
+        >>> total = model.posterior_.contrast([1, 1])
+        >>> print(f"{total.mean:.2f} ± {total.std:.2f}")
+        2.00 ± 0.10
+        """
+        tails, joint = central_tails(level), self._stored[0]
+        k = len(self._targets) if isinstance(joint, JointPosterior) else 0
+        is_joint = k > 1 and np.ndim(weights) == 2
+        layout = Layout(self._features, Axis(1, None), True, k * is_joint)
+        values = np.full(layout.n_coefs, layout.numbers("weights", weights, 0.0))
+        require(np.isfinite(values).all(), "weights", "finite", weights)
+        if is_joint and isinstance(joint, JointPosterior):
+            found = joint.end_to_end().contrast(values, tails)
+        else:
+            found = self._stack(lambda t: t.contrast(values, tails), axis=1)
+        return Bunch(**dict(zip(("mean", "std", "lower", "upper"), found)))
+
     def sample(self, n: int = 1, random_state: Any = None) -> Array:
         """Draw coefficients.
 
@@ -149,7 +201,7 @@ class Posterior:
         Parameters
         ----------
         features : list of str or int, or boolean mask of shape (n_features,)
-            Column names, or else positions.
+            Column names or patterns, or else positions.
 
         Returns
         -------
@@ -160,27 +212,13 @@ class Posterior:
             raise ValueError(
                 "inclusion needs the posterior of a SpikeAndSlabRegressor."
             )
-        positions = _positions(features, self.mean.shape[-1], self._labels)
+        positions = self._features.positions("features", features)
         return self._stack(lambda t: t.any_included(positions))
 
     def _linear_predictor(self, data: Data) -> tuple[Array, Array]:
         """Return the mean and the variance of η, shaped like the predictions."""
         both = self._stack(lambda t: np.array(t.linear_predictor(data)), axis=2)
         return both[0], both[1]
-
-
-def _positions(features: Any, n_features: int, labels: Any) -> Array:
-    items: list[Any] = [features] if np.isscalar(features) else list(features)
-    if len(items) == n_features and np.asarray(items).dtype == bool:
-        return np.flatnonzero(items)
-    places: dict[Any, int] = {label: j for j, label in enumerate(labels or ())}
-    if all(isinstance(label, str) for label in places):
-        places |= {j: j for j in range(n_features)}
-    if unknown := [
-        x for x in items if x not in places or isinstance(x, bool | np.bool_)
-    ]:
-        raise ValueError(f"features has {unknown[:5]}, which match no column of X.")
-    return np.unique([places[item] for item in items]).astype(int)
 
 
 def central_tails(level: float) -> Array:

@@ -44,6 +44,54 @@ class Approximation(NamedTuple):
         )
 
 
+class Sweeper:
+    """Moves the sites of the factors ``exp(-rate |w|)`` within bounds, all at once."""
+
+    def __init__(
+        self,
+        rate: Array,
+        lower: Array,
+        upper: Array,
+        start: tuple[Array, Array] | None,
+        tol: float,
+    ) -> None:
+        self._factor, self._tol = (rate, lower, upper), tol
+        self._like_prior = rate**2 / 2 + 12 / (upper - lower) ** 2
+        sites = start or (self._like_prior, np.zeros(len(rate)))
+        self.precision: Array = sites[0]
+        self.shift: Array = sites[1]
+        self._damping, self._error, self._n_sweeps = 0.9, np.inf, 0
+
+    @property
+    def converged(self) -> bool:
+        return self._error <= self._tol
+
+    @property
+    def is_done(self) -> bool:
+        return self.converged or self._n_sweeps == MAX_SWEEPS
+
+    def update(self, centre: Array, variance: Array) -> None:
+        """Take the marginals that the sites give, and move those unless they suit."""
+        precision, shift = self.precision, self.shift
+        cavity = np.maximum(1 / variance - precision, 1e-13 / variance)
+        slope = precision * centre - shift
+        self.tilted = Tilted(centre, slope, cavity, *self._factor)
+        goal = self.tilted.moments()
+        self.log_mass = (goal.log_mass - np.log(2 * np.pi * variance) / 2).sum()
+        moved = abs(goal.mean - centre) - 1e-13 * abs(centre)
+        errors = np.maximum(moved / variance**0.5, abs(goal.variance / variance - 1))
+        last, self._error = self._error, errors.max(initial=0)
+        self._n_sweeps += 1
+        if self.converged:
+            return
+        change = 1.1 if self._error < last else 0.6
+        self._damping = np.clip(self._damping * change, 0.1, 0.9)
+        wanted = np.maximum(1 / goal.variance - cavity, 1e-9 * self._like_prior)
+        pulled = wanted * goal.mean + cavity * (goal.mean - centre) - slope
+        self.precision = precision + self._damping * (wanted - precision)
+        self.shift = shift + self._damping * (pulled - shift)
+
+
 def propagate(
     problem: LeastSquares,
     penalty: Penalty,
@@ -60,31 +108,14 @@ def propagate(
     (l1, l2), free = penalty, box.free
     has_site = free & (l1 > 0) | box.has_bound
     rate, lower, upper = l1[has_site] / sigma2, box.lower[has_site], box.upper[has_site]
-    like_prior = rate**2 / 2 + 12 / (upper - lower) ** 2
-    precision, shift = start or (like_prior, np.zeros(len(rate)))
-    damping, last_error = 0.9, np.inf
-    for _ in range(MAX_SWEEPS):
+    sweeper = Sweeper(rate, lower, upper, start, tol)
+    while not sweeper.is_done:
         total, pull = l2.copy(), np.zeros(len(l2))
-        total[has_site] += sigma2 * precision
-        pull[has_site] = sigma2 * shift
+        total[has_site] += sigma2 * sweeper.precision
+        pull[has_site] = sigma2 * sweeper.shift
         inverse = invert(problem, total, free)
         mean = inverse.solve(problem.xty[0], pull)
-        centre = mean[has_site]
-        variance = sigma2 * inverse.covariance.diagonal()[has_site]
-        cavity = np.maximum(1 / variance - precision, 1e-13 / variance)
-        slope = precision * centre - shift
-        tilted = Tilted(centre, slope, cavity, rate, lower, upper)
-        goal = tilted.moments()
-        moved = abs(goal.mean - centre) - 1e-13 * abs(centre)
-        error = np.maximum(moved / np.sqrt(variance), abs(goal.variance / variance - 1))
-        if (error := error.max(initial=0)) <= tol:
-            break
-        damping = np.clip(damping * (1.1 if error < last_error else 0.6), 0.1, 0.9)
-        last_error = error
-        wanted = np.maximum(1 / goal.variance - cavity, 1e-9 * like_prior)
-        pulled = wanted * goal.mean + cavity * (goal.mean - centre) - slope
-        precision = precision + damping * (wanted - precision)
-        shift = shift + damping * (pulled - shift)
+        sweeper.update(mean[has_site], sigma2 * inverse.covariance.diagonal()[has_site])
 
     mean = mean if mode is None or has_site.any() else mode
     misfit = problem.rss(mean[None])[0] + l2 @ mean**2
@@ -92,11 +123,12 @@ def propagate(
         log_evidence_offset(problem)
         + (count(free) - problem.n_contrasts) / 2 * np.log(2 * np.pi * sigma2)
         - (inverse.log_det + misfit / sigma2) / 2
-        + (goal.log_mass - np.log(2 * np.pi * variance) / 2).sum()
+        + sweeper.log_mass
         - prior_density(penalty, box, sigma2)[1].moments().log_mass.sum()
     )
     gaussian = mean, inverse.covariance.times(sigma2), float(log_evidence)
-    return Approximation(*gaussian, has_site, tilted, (precision, shift), error <= tol)
+    sites = sweeper.precision, sweeper.shift
+    return Approximation(*gaussian, has_site, sweeper.tilted, sites, sweeper.converged)
 
 
 def log_evidence_offset(problem: LeastSquares) -> float:

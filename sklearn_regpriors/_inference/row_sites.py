@@ -266,9 +266,8 @@ class _Classes(_InMemory):
 
     def identified(self, prior: ElasticPrior) -> ElasticPrior:
         """Pin the first class's coefficient of each flat feature."""
-        is_flat = (
-            (sum(prior.penalty(1, 1, 1)) == 0) & prior.box.free & ~prior.box.has_bound
-        )
+        is_flat = (sum(prior.penalty(1, 1, 1)) == 0) & prior.box.free
+        is_flat &= np.isinf(prior.bounds_array()).all(axis=0)
         if not (is_flat := self._is_shared(is_flat)).any():
             return prior
         size = np.full(prior.n_features, prior.relative_scale)
@@ -277,10 +276,12 @@ class _Classes(_InMemory):
 
     def _is_centred(self, prior: ElasticPrior) -> Array:
         k, p = self._rows.n_outputs, self._rows.n_features
-        if prior.basis is not None:
-            return np.ones(p // k, dtype=bool)
         l1, l2 = prior.penalty(1, 1, 1)
         is_alike = l2 == np.tile(l2[: p // k], k)
+        if prior.basis is not None:
+            is_bounded = np.isfinite(prior.bounds_array()).any(axis=0)
+            is_tied = abs(prior.basis) @ prior.basis[is_bounded].any(axis=0) > 0
+            return self._is_shared(is_alike & ~is_tied & prior.basis.any(axis=1))
         return self._is_shared(
             is_alike & (l1 == 0) & prior.box.free & ~prior.box.has_bound
         )

@@ -1,17 +1,12 @@
 """The table that `summary` returns."""
 
-from collections.abc import Iterable
 from html import escape
 from typing import Any
 
 import numpy as np
-from scipy import special
 from sklearn.utils import Bunch
 
-from .._accuracy import with_float_rules
-from .._linalg import Array
-from .gaussian import probability_positive
-from .posterior import Posterior, central_tails
+from .._inputs.pipelines import Steps
 
 _COLUMNS = ("map", "mean", "sd", "lower", "upper", "p_positive", "inclusion")
 _MAX_ROWS = 200
@@ -20,18 +15,56 @@ _MAX_ROWS = 200
 class Summary:
     """A table of the coefficients, which prints as text and displays as HTML.
 
-    Past 200 features it shows those furthest from zero in standard deviations.
+    Get one from an estimator's `summary`, or from :meth:`from_estimator`. Past 200
+    features it shows those furthest from zero in standard deviations.
 
     Parameters
     ----------
     sections : list of Bunch
-        For each target: `names`, `table`, `facts` and `note`, and a class's `label`.
+        For each target: `names`, `table`, `facts` and `note`; any `prior_sd`; and a
+        class's `label`.
     level : float
         The probability within each interval.
     """
 
     def __init__(self, sections: list[Bunch], level: float) -> None:
         self.sections, self.level = sections, level
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        level: float = 0.95,
+        sort: str | None = None,
+        top: int | None = None,
+    ) -> "Summary":
+        """Summarise the model at the end of a Pipeline, under the Pipeline's names.
+
+        Parameters
+        ----------
+        estimator : fitted estimator of this package, or a Pipeline that ends in one
+            The coefficients are those of the features that reach the model.
+        level : float, default=0.95
+            The probability within each interval.
+        sort : {"effect", "clarity", "inclusion"} or None, default=None
+            As in :meth:`MAPRidge.summary`.
+        top : int or None, default=None
+            As in :meth:`MAPRidge.summary`.
+
+        Returns
+        -------
+        Summary
+            The table.
+        """
+        steps = Steps.of(estimator)
+        if not hasattr(steps.model, "summary"):
+            raise TypeError(
+                "estimator must be an estimator of this package, or a Pipeline that "
+                "ends in one (of a grid search, pass best_estimator_); got "
+                f"{type(steps.model).__name__}."
+            )
+        names = steps.feature_names()
+        return steps.model.summary(level, sort, top, feature_names=names)
 
     def to_frame(self) -> Any:
         """Return every row as a pandas DataFrame.
@@ -41,8 +74,10 @@ class Summary:
         DataFrame
             Indexed by feature, or by target or class and feature, with the columns
             `map`, `mean`, `sd`, `lower`, `upper` and `p_positive`. A spike and slab has
-            `inclusion` in place of `map`. The intercept's row is "intercept", or
-            "(intercept)" if a feature has that name.
+            `inclusion` in place of `map`. Where the prior differs by feature or is
+            standardised, `prior_sd` is its standard deviation in the data's units,
+            before any bounds. The intercept's row is "intercept", or "(intercept)" if
+            a feature has that name.
         """
         import pandas as pd
 
@@ -51,7 +86,9 @@ class Summary:
                 part.table,
                 pd.Index(part.names, name="feature"),
                 _COLUMNS[: part.table.shape[1]],
-            ).iloc[:, _first_column(part) :]
+            )
+            .iloc[:, _first_column(part) :]
+            .assign(**{x: part[x] for x in {"prior_sd"} & set(part)})
             for part in self.sections
         ]
         if len(frames) == 1:
@@ -84,9 +121,11 @@ class Summary:
                 : 1 + values.shape[1]
             ]
         ]
+        rows[0] += ["prior sd"] * ("prior_sd" in part)
         for i in shown:
             numbers = [f"{value:.4g}" for value in values[i, :5]]
             numbers += [f"{value:.3f}".replace("nan", "") for value in values[i, 5:]]
+            numbers += [f"{part.prior_sd[i]:.4g}"] if "prior_sd" in part else []
             rows.append([_printable(part.names[i]), *numbers])
         return [[name, *cells[_first_column(part) :]] for name, *cells in rows], lines
 
@@ -116,53 +155,6 @@ class Summary:
             )
         # MathJax would read a pair of dollar signs in a name as a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
-
-
-@with_float_rules
-def summarise(
-    posterior: Posterior,
-    names: Iterable[str],
-    coef: Array,
-    intercept: Any,
-    facts: dict[str, Any],
-    level: float,
-    inclusion: Array | None,
-    classes: Array | None,
-) -> Summary:
-    """Return the summary. Each of the `facts` has a leading axis for a 2-D y."""
-    k, labels = np.size(intercept), ["intercept", *names]
-    while labels[0] in labels[1:]:  # the features keep their own names
-        labels[0] = f"({labels[0]})"
-    modes = np.column_stack([np.ravel(intercept), coef.reshape(k, -1)])
-    if not np.isnan(posterior.log_evidence).any():
-        facts = facts | {"log evidence": posterior.log_evidence}
-    means, stds = np.reshape(
-        [posterior.intercept_mean, posterior.intercept_std], (2, k, 1)
-    )
-    sections, tails = [], central_tails(level)
-    for i, (part, mean, std) in enumerate(zip(posterior._targets, means, stds)):
-        ends = mean + std * special.stdtrit(part.dof, tails)[:, None]
-        first = mean, std, *ends, probability_positive(mean, std, part.dof)
-        lower, upper = part.bounds  # where a bound decides the sign, it is no evidence
-        positive = np.where((lower < 0) & (upper > 0), part.positive(), np.nan)
-        others = part.mean, part.std, *part.interval(tails), positive
-        table = np.column_stack([modes[i], np.hstack([first, others]).T])
-        if inclusion is not None:
-            table = np.column_stack([table, np.append(1, inclusion.reshape(k, -1)[i])])
-        rows = slice(0 if part.level_variance else 1, None)  # with an intercept or not
-        section = Bunch(
-            names=labels[rows],
-            table=table[rows],
-            facts={
-                name: fact[i] if np.shape(fact)[:1] == (k,) else fact
-                for name, fact in facts.items()
-            },
-            note=part.note,
-        )
-        if classes is not None:  # of two, the model is of the second
-            section.label = classes.tolist()[i - k]
-        sections.append(section)
-    return Summary(sections, level)
 
 
 def _first_column(section: Bunch) -> int:

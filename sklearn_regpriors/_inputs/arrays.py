@@ -135,6 +135,19 @@ def as_data(X: Any, y: Any, sample_weight: Any) -> tuple[Data, tuple[int, ...]]:
     return Data(X, y, weights, np.flatnonzero(weights)), shape
 
 
+def as_precisions(sample_weight: Any, n_rows: int) -> Array:
+    """Return the weights of new rows."""
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = _as_floats(sample_weight, "sample_weight", n_rows)
+    if weights.ndim != 1 or not ((weights > 0) & (weights < np.inf)).all():
+        raise ValueError(
+            "sample_weight must have a finite weight above 0 for each new row, as the "
+            "row's noise variance is sigma2 / weight."
+        )
+    return weights
+
+
 def require_target(y: Any) -> None:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")

@@ -100,9 +100,12 @@ class Partitions(NamedTuple):
         return parts[0].compute()
 
 
-def map_rows(function: Callable[[Any], Any], X: Any) -> Any:
-    """Return a Dask array of `function` of each block."""
-    return _map_blocks(function, _unwrap(X), *_blocks(X))
+def map_rows(function: Callable[..., Any], X: Any, weights: Any = None) -> Any:
+    """Return a Dask array of `function` of each block, and of any weights of it."""
+    if weights is None:
+        return _map_blocks(function, _unwrap(X), *_blocks(X))
+    weights = _align(weights, "sample_weight", _unwrap(X))
+    return _map_blocks(function, _unwrap(X), *_blocks(X, weights))
 
 
 def collect(function: Callable[[Any], Any], X: Any, *columns: Any) -> list[Any]:
@@ -118,20 +121,20 @@ def collect(function: Callable[[Any], Any], X: Any, *columns: Any) -> list[Any]:
     return [np.concatenate(mapped), *rest]
 
 
-def _map_blocks(function: Callable[[Any], Any], X: Any, blocks: list[Any]) -> Any:
+def _map_blocks(function: Callable[..., Any], X: Any, *blocks: list[Any]) -> Any:
     import dask
     import dask.array as da
 
     sample = function(np.zeros((1, X.shape[1])))
     shape = sample.shape[1:]
 
-    def apply(block: Any) -> Any:
-        return function(as_matrix(block)) if block.shape[0] else sample[:0]
+    def apply(block: Any, *weights: Any) -> Any:
+        return function(as_matrix(block), *weights) if block.shape[0] else sample[:0]
 
     return da.concatenate(
         [
-            da.from_delayed(dask.delayed(apply)(block), (length, *shape), sample.dtype)
-            for block, length in zip(blocks, _lengths(X))
+            da.from_delayed(dask.delayed(apply)(*parts), (length, *shape), sample.dtype)
+            for length, *parts in zip(_lengths(X), *blocks)
         ]
     )
 

@@ -1,6 +1,8 @@
 """Put labelled values in the order of X's or y's columns, or refuse them."""
 
+import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from .._linalg import Array
 
 REQUIRED = object()  # as a default: every column must have a value
+_WILDCARD = re.compile(r"[*?]|\[.+?\]")
 
 
 def axis_labels(value: Any) -> list[Any] | None:
@@ -25,6 +28,10 @@ def column_labels(data: Any) -> list[Any] | None:
     return list(labels[1]) if labels and labels[1:] and labels[1] is not None else None
 
 
+def _plain_length(pattern: str) -> int:
+    return len(_WILDCARD.sub("", pattern))
+
+
 class Axis(NamedTuple):
     """The columns of X or of y."""
 
@@ -35,6 +42,7 @@ class Axis(NamedTuple):
     def aligned(self, name: str, value: Any, default: Any) -> Any:
         """Return the parameter `name` without labels, its last axis in our order."""
         if isinstance(value, Mapping):
+            value = self._expanded(name, value)
             values = np.fromiter(value.values(), dtype=object)
             return self._take(name, values, list(value), default)
         if callable(value):
@@ -44,6 +52,52 @@ class Axis(NamedTuple):
         if labels := axis_labels(value):
             return self.reordered(name, np.asarray(value), labels[-1], default)
         return value
+
+    def positions(self, name: str, keys: Any) -> Array:
+        """Return those of these names, patterns or positions, or of a boolean mask."""
+        items: list[Any] = [keys] if np.isscalar(keys) else list(keys)
+        if len(items) == self.size and np.asarray(items).dtype == bool:
+            return np.flatnonzero(items)
+        places: dict[Any, int] = {label: j for j, label in enumerate(self.labels or ())}
+        if all(isinstance(label, str) for label in places):
+            places |= {j: j for j in range(self.size)}
+        items = list(self._expanded(name, dict.fromkeys(items)))
+        if unknown := [
+            x for x in items if x not in places or isinstance(x, bool | np.bool_)
+        ]:
+            raise ValueError(f"{name} has {unknown[:5]}, which match no column of X.")
+        return np.unique([places[item] for item in items]).astype(int)
+
+    def _expanded(self, name: str, values: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Put the columns that each pattern matches in its place.
+
+        A column's own name wins, and then the pattern with the most plain characters.
+        One that matches nothing stays, to be refused like any unknown name.
+        """
+        known, exact = set(self.labels or ()), dict(values)
+        names = [label for label in self.labels or () if isinstance(label, str)]
+        patterns = [
+            key
+            for key in values
+            if isinstance(key, str) and key not in known and _WILDCARD.search(key)
+        ]
+        winners: dict[str, str] = {}
+        for pattern in sorted(patterns, key=_plain_length, reverse=True):
+            for label in (label for label in names if fnmatchcase(label, pattern)):
+                exact.pop(pattern, None)
+                first = winners.setdefault(label, pattern)
+                is_tie = _plain_length(first) == _plain_length(pattern)
+                if (
+                    first != pattern
+                    and is_tie
+                    and label not in values
+                    and values[first] != values[pattern]
+                ):
+                    raise ValueError(
+                        f"{name} has the patterns {first!r} and {pattern!r}, which "
+                        f"both match {label!r}. Make one longer, or name that column."
+                    )
+        return {label: values[pattern] for label, pattern in winners.items()} | exact
 
     def reordered(self, name: str, values: Array, labels: Any, default: Any) -> Array:
         """Go by position where `labels` are only a library's default numbering."""
@@ -67,7 +121,7 @@ class Axis(NamedTuple):
             raise ValueError(
                 f"{name} names {unknown[:5]}, which match no column of {self.owner}. "
                 f"Its columns begin {self.labels[:5]}."
-                + " If a name may be absent, pass a function."
+                + ' A dict takes patterns such as "town_*", for columns that may vary.'
                 * (default is not REQUIRED)
             )
         if missing := [label for label in self.labels if label not in place]:

@@ -74,8 +74,8 @@ class Layout(NamedTuple):
         if array.shape not in ((), (self.features.size,)):
             raise ValueError(
                 f"{name} has shape {array.shape}, but X has {self.features.size} "
-                "features. If the width can change, give it by column name: as a dict "
-                "or a function."
+                "features. If the width can change, give it as a dict keyed by column "
+                "names or patterns."
             )
         return array[()]
 
@@ -157,24 +157,36 @@ class Layout(NamedTuple):
         if is_key and value in labels:
             return labels.index(value)
         if isinstance(value, str):
-            self.features.aligned(name, {value: 0}, 0)  # it names the cause
+            self.features.reordered(name, np.zeros(1), [value], REQUIRED)  # it raises
         allowed = f"None, or the name or position of one of the {p} columns of X"
         require(is_key and -p <= value < p, name, allowed, value)
         return int(value % p)
 
-    def matrix(self, name: str, value: Any) -> Array:
-        """Return an array (p, p). Rows without labels follow the columns' order."""
+    def matrix(self, name: str, value: Any) -> tuple[Array, Array]:
+        """Return a square array in X's order, and the columns that it covers.
+
+        Those are all, unless it has labels. Rows without labels follow its columns.
+        """
         rows, columns = [*(axis_labels(value) or ()), None, None][:2]
         if isinstance(value, Mapping):
             value, columns = np.transpose(list(value.values())), list(value)
         value = value.toarray() if hasattr(value, "toarray") else value
-        p = self.features.size
-        require(np.shape(value) == (p, p), name, f"{p} by {p}", np.shape(value))
+        features, p, shape = self.features, self.features.size, np.shape(value)
+        index = np.arange(p)
+        if columns is not None and features.labels and len(columns) < p:
+            named = set(columns)
+            is_named = np.array([label in named for label in features.labels])
+            if is_named.any():  # any other labels are refused below
+                index = np.flatnonzero(is_named)
+                features = Axis(len(index), [features.labels[j] for j in index])
+                self.features.reordered(name, np.zeros(len(columns)), columns, 0)
+        allowed = f"{p} by {p}, or square and labelled by some of the columns of X"
+        require(shape == (len(index),) * 2, name, allowed, shape)
         matrix = check_array(value, dtype=np.float64, input_name=name)
         if columns is not None and (rows is None or _numbers_names(rows, columns)):
             rows = columns
-        matrix = self.features.reordered(name, matrix, columns, REQUIRED)
-        return self.features.reordered(name, matrix.T, rows, REQUIRED).T
+        matrix = features.reordered(name, matrix, columns, REQUIRED)
+        return features.reordered(name, matrix.T, rows, REQUIRED).T, index
 
 
 def _numbers_names(rows: Any, columns: Any) -> bool:

@@ -28,6 +28,9 @@ class Categorical(Family):
     def nat(self, score: float) -> float:
         return 1.0
 
+    def log_constant(self, y: Array, weights: Array) -> float:
+        return 0.0
+
 
 class LogisticLoss(Loss):
     """``log(1 + exp(-s η))``, where the sign s is that of the class."""

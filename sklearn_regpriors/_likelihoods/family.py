@@ -39,9 +39,17 @@ class Family(Likelihood[Observations, NewtonSolver]):
         `score` is the mean one, which tells the dispersion.
         """
 
-    def description(self, is_whole: bool) -> dict[str, Any]:
-        """Return what predictions need to know, given whether y has whole numbers."""
+    def count_fractions(self, y: Array, weights: Array) -> Array:
+        """Count the values of y, and of y times its weight, that are not whole."""
+        return np.zeros(2)
+
+    def description(self, n_fractions: Array) -> dict[str, Any]:
+        """Return what predictions need to know."""
         return {}
+
+    def log_constant(self, y: Array, weights: Array) -> float:
+        """Return the log likelihood plus the loss; NaN where there is no density."""
+        return np.nan
 
     def pearson(self, terms: Terms, eta: Array) -> Array:
         """Return each row's squared Pearson residual, whose mean is the dispersion."""

@@ -26,17 +26,16 @@ def gamma_moments(log_mean: Array, log_variance: Array) -> tuple[Array, Array]:
 
 
 def tweedie_quantiles(
-    mean: Array, variance: Array, power: float, unit: Array, levels: Array
+    mean: Array, variance: Array, power: float, exposure: Array, levels: Array
 ) -> Array:
-    """Return quantiles on a new last axis. For power 1 they are multiples of `unit`."""
+    """Return quantiles on a new last axis. For power 1, of counts over `exposure`."""
     from scipy import stats  # slow to import
 
     is_zero = (mean == 0)[..., None]  # as under no exposure
     mean, variance = (np.where(is_zero, 1, x[..., None]) for x in (mean, variance))
     if power == 1:
-        found = unit[..., None] * _count_quantiles(
-            mean / unit[..., None], variance / unit[..., None] ** 2, levels
-        )
+        size = exposure[..., None]
+        found = _count_quantiles(mean * size, variance * size**2, levels) / size
     elif power < 2:
         found = _compound_poisson_quantiles(mean, variance, power, levels)
     elif power == 2:

@@ -29,8 +29,23 @@ class TweedieFamily(Family):
     def nat(self, score: float) -> float:
         return 2 * score
 
-    def description(self, is_whole: bool) -> dict[str, Any]:
-        return {"power": self.power, "is_whole": is_whole}
+    def count_fractions(self, y: Array, weights: Array) -> Array:
+        totals = y * weights  # of rates, which may have been rounded to float32
+        is_off = abs(totals - totals.round()) > 1e-6 * totals
+        return np.array([count(y % 1), count(is_off)])
+
+    def description(self, n_fractions: Array) -> dict[str, Any]:
+        is_whole, is_rate = n_fractions == 0
+        return {"power": self.power, "is_whole": is_whole, "is_rate": is_rate}
+
+    def log_constant(self, y: Array, weights: Array) -> float:
+        """Only the pure Poisson model has a density here: that of y times weight."""
+        if self.power != 1 or self.sigma2 is None or self.sigma2[0] != 1:
+            return np.nan
+        counts = y * weights
+        return np.sum(
+            special.xlogy(counts, counts) - counts - special.gammaln(counts + 1)
+        )
 
     def pearson(self, terms: Terms, eta: Array) -> Array:
         return (terms.residual**2 * _exp((self.power - 2) * eta))[0]

@@ -1,7 +1,8 @@
 """The Displays. matplotlib is imported only when one of them makes its axes."""
 
 from .coefficients import CoefficientDisplay
+from .coverage import CoverageDisplay
 from .path import PathDisplay
 from .search import SearchDisplay
 
-__all__ = ["CoefficientDisplay", "PathDisplay", "SearchDisplay"]
+__all__ = ["CoefficientDisplay", "CoverageDisplay", "PathDisplay", "SearchDisplay"]

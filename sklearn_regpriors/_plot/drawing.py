@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from .._inputs.per_feature import require
 from .._linalg import Array
 
 AXIS_LABELS = {
@@ -16,6 +17,7 @@ AXIS_LABELS = {
 }
 CHOSEN = {"color": "black", "linestyle": "--", "linewidth": 1}
 PLAIN_TEXT = {"parse_math": False, "usetex": False}  # a name may hold dollar signs
+_UNLIKE_UNITS = 10.0  # a ratio of two features' standard deviations
 
 
 def axes_or_new(ax: Any) -> Any:
@@ -31,26 +33,53 @@ def axes_or_new(ax: Any) -> Any:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def names_of(feature_names: Any, n_features: int) -> list[str]:
-    if feature_names is None:
-        return [f"x{j}" for j in range(n_features)]
-    if len(feature_names) != n_features:
-        raise ValueError(
-            f"feature_names has {len(feature_names)} names, but the model has "
-            f"{n_features} features."
-        )
-    return [str(name) for name in feature_names]
-
-
 def leading(max_features: int | None, *sizes: Array) -> Array:
-    """Return the features of greatest size, in column order. Later sizes break ties."""
+    """Return the features of greatest size, in falling order. Later ones break ties."""
     if max_features is not None:
         check_scalar(max_features, "max_features", Integral, min_val=1)
-    return np.sort(np.lexsort([-size for size in reversed(sizes)])[:max_features])
+    return np.lexsort([-size for size in reversed(sizes)])[:max_features]
 
 
-def plain_legend(ax: Any, handles: list[Any], **options: Any) -> None:
-    """Add a legend that shows each label as it is, even one that starts with "_"."""
-    legend = ax.legend(handles, ["-"] * len(handles), fontsize="small", **options)
+def units(feature_std: Array | None, standardize: Any) -> tuple[bool, str]:
+    """Tell whether an axis shows effects rather than coefficients; give its label."""
+    is_valid = isinstance(standardize, bool | np.bool_) or standardize == "auto"
+    require(is_valid, "standardize", '"auto", True or False', standardize)
+    if feature_std is None:
+        require(
+            standardize is not True, "standardize", "False without feature_std", True
+        )
+    elif standardize == "auto":
+        varying = feature_std[feature_std > 0]
+        standardize = varying.max(initial=0) > _UNLIKE_UNITS * varying.min(
+            initial=np.inf
+        )
+    if feature_std is not None and standardize:
+        return True, "Effect of one standard deviation"
+    return False, "Coefficient"
+
+
+def legend_beside(ax: Any, handles: list[Any]) -> None:
+    """Add one that covers no data, and shows even a label that starts with "_"."""
+    _legend(ax, handles, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def legend_below(ax: Any, handles: list[Any]) -> None:
+    """The same for a few short labels, below the axis's own."""
+    from matplotlib.transforms import ScaledTranslation
+
+    place = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    _legend(
+        ax,
+        handles,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=place,
+        ncols=3,
+    )
+
+
+def _legend(ax: Any, handles: list[Any], **options: Any) -> None:
+    labels = ["-"] * len(handles)
+    legend = ax.legend(handles, labels, fontsize="small", frameon=False, **options)
     for text, handle in zip(legend.get_texts(), handles):
         text.set(text=handle.get_label(), **PLAIN_TEXT)

@@ -3,22 +3,21 @@
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-from sklearn.pipeline import Pipeline
-
 from .._estimators.base import LinearModel
 from .._estimators.incremental import IncrementalMAPRegressor
+from .._inputs.pipelines import Steps
 
 
 class Fitted:
-    """One target of a fitted `model`, and the transformers that feed it."""
+    """One target of a fitted `model`, among the `steps` of any Pipeline."""
 
     model: Any
 
     def __init__(
         self, estimator: Any, target: int | None, kind: Any = LinearModel
     ) -> None:
-        *self.transformers, model = _steps(estimator)
+        self.steps = Steps.of(estimator)
+        model = self.steps.model
         if isinstance(model, IncrementalMAPRegressor):
             model = model.estimator_
         if not issubclass(type(model), kind):
@@ -46,28 +45,5 @@ class Fitted:
         """Return the target's part of a fitted attribute."""
         return values if self.single else values[self.target]
 
-    def transform(self, X: Any) -> Any:
-        for transformer in self.transformers:
-            X = transformer.transform(X)
-        return X
-
     def feature_names(self, given: Any) -> Any:
-        """Return the names given, else the model's, else its transformers', or None."""
-        if given is not None:
-            return given
-        if hasattr(self.model, "feature_names_in_"):
-            return self.model.feature_names_in_
-        names: Any = None
-        for transformer in self.transformers:
-            try:
-                names = transformer.get_feature_names_out(names)
-            except Exception:  # names are optional, and a later step may know its own
-                names = None
-        return names if np.shape(names) == (self.model.n_features_in_,) else None
-
-
-def _steps(estimator: Any) -> list[Any]:
-    if not isinstance(estimator, Pipeline):
-        return [estimator]
-    *first, last = (step for _, step in estimator.steps)
-    return [*(x for x in first if x not in (None, "passthrough")), *_steps(last)]
+        return self.steps.feature_names() if given is None else given

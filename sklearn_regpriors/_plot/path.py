@@ -13,14 +13,19 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
+from .._data import predictors_of
 from .._estimators.likelihoods import StudentT
 from .._estimators.map_estimator import MAPEstimator
 from .._estimators.path import map_path
-from .._inputs.arrays import as_matrix
+from .._inputs.arrays import as_data, as_matrix
 from .._inputs.per_feature import Layout
+from .._inputs.pipelines import names_of
 from .._linalg import Array
-from .drawing import AXIS_LABELS, CHOSEN, axes_or_new, leading, names_of, plain_legend
+from .drawing import AXIS_LABELS, CHOSEN, axes_or_new, leading, legend_beside, units
 from .fitted import Fitted
+
+_PER_DECADE = 12
+_MAX_GROWTH = 4.0  # of the axis, over the largest coefficient up to the chosen scale
 
 
 class PathDisplay:
@@ -40,11 +45,13 @@ class PathDisplay:
         The scale to mark.
     feature_names : array-like of shape (n_features,), default=None
         None gives x0, x1 and so on.
+    feature_std : ndarray of shape (n_features,), default=None
+        The features' standard deviations. A coefficient times that is its *effect*.
 
     Attributes
     ----------
     features_ : ndarray
-        The columns that were drawn in colour and named.
+        The columns that were drawn in colour and named, the largest effect first.
     lines_ : list of matplotlib Line2D
         Their paths.
     others_ : matplotlib Line2D or None
@@ -65,9 +72,11 @@ class PathDisplay:
         scale_name: str,
         chosen: float | None = None,
         feature_names: Any = None,
+        feature_std: Array | None = None,
     ) -> None:
         self.scales, self.coefs, self.scale_name = scales, coefs, scale_name
         self.chosen, self.feature_names = chosen, feature_names
+        self.feature_std = feature_std
 
     @classmethod
     def from_estimator(
@@ -81,6 +90,7 @@ class PathDisplay:
         target: int | None = None,
         feature_names: Any = None,
         max_features: int | None = 10,
+        standardize: Any = "auto",
         ax: Any = None,
     ) -> Self:
         """Draw the path through a fitted model, as :func:`map_path` computes it.
@@ -97,7 +107,8 @@ class PathDisplay:
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The training targets.
         scales : array-like of shape (n_scales,), default=None
-            None takes the range of :func:`map_path`, widened to the chosen scale.
+            None takes the range that the fit searched, or else that of
+            :func:`map_path`, and widens it to the chosen scale.
         sample_weight : array-like of shape (n_samples,), default=None
             The training weights.
         target : int, default=None
@@ -106,6 +117,8 @@ class PathDisplay:
         feature_names : array-like of shape (n_features,), default=None
             None takes them from the estimator or the Pipeline.
         max_features : int or None, default=10
+            As in :meth:`plot`.
+        standardize : "auto" or bool, default="auto"
             As in :meth:`plot`.
         ax : matplotlib Axes, default=None
             None makes a new figure.
@@ -116,7 +129,7 @@ class PathDisplay:
             Already drawn.
         """
         fitted = Fitted(estimator, target, MAPEstimator)
-        features, Y = fitted.transform(X), np.atleast_1d(y)
+        features, Y = fitted.steps.transform(X), np.atleast_1d(y)
         validate_data(fitted.model, features, reset=False, skip_check_array=True)
         column, p = y, fitted.model.n_features_in_
         if fitted.is_classifier:
@@ -141,24 +154,32 @@ class PathDisplay:
             )
             return path
 
-        if fitted.transformers:
+        if fitted.steps.transformers:
             at_chosen = partial(solve, scales=[chosen])
             features = _training_features(fitted, features, X, y, at_chosen)
+        if scales is None:
+            ends = _searched_scales(fitted, name) or solve(features, None).scales
+            ends = [end for end in (*ends, chosen) if 0 < end < np.inf]
+            n_scales = max(100, int(_PER_DECADE * np.log10(max(ends) / min(ends))))
+            scales = np.geomspace(min(ends), max(ends), n_scales)
         path = solve(features, scales=scales)
-        if scales is None and 0 < chosen < np.inf:
-            low, high = path.scales.min(), path.scales.max()
-            if not low <= chosen <= high:
-                scales = np.geomspace(min(low, chosen), max(high, chosen), 100)
-                path = solve(features, scales=scales)
+        data = as_data(as_matrix(features), np.zeros(len(Y)), sample_weight)[0]
         return cls(
             scales=path.scales,
             coefs=path.coefs,
             scale_name=name,
             chosen=chosen,
             feature_names=fitted.feature_names(feature_names),
-        ).plot(ax, max_features=max_features)
+            feature_std=predictors_of(data.compact(), intercept=True).std,
+        ).plot(ax, max_features=max_features, standardize=standardize)
 
-    def plot(self, ax: Any = None, *, max_features: int | None = 10) -> Self:
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        max_features: int | None = 10,
+        standardize: Any = "auto",
+    ) -> Self:
         """Draw a line for each feature.
 
         Parameters
@@ -166,8 +187,11 @@ class PathDisplay:
         ax : matplotlib Axes, default=None
             None makes a new figure.
         max_features : int or None, default=10
-            Colour and name only this many, the largest at the chosen scale, and draw
-            the rest in grey. None names all.
+            Colour and name only this many, those of the largest effects at the chosen
+            scale, and draw the rest in grey. None names all.
+        standardize : "auto" or bool, default="auto"
+            Draw the effects instead of the coefficients. "auto" does so where one
+            feature's standard deviation is over ten times another's.
 
         Returns
         -------
@@ -182,8 +206,11 @@ class PathDisplay:
         names = names_of(self.feature_names, coefs.shape[1])
         mark = scales[-1] if self.chosen is None else self.chosen
         mark = mark if 0 < mark < np.inf else np.clip(mark, scales[0], scales[-1])
-        at_mark = coefs[abs(np.log(scales / mark)).argmin()]
-        self.features_ = leading(max_features, abs(at_mark), abs(coefs).max(axis=0))
+        effects = abs(coefs) * (1 if self.feature_std is None else self.feature_std)
+        at_mark = int(abs(np.log(scales / mark)).argmin())
+        self.features_ = leading(max_features, effects[at_mark], effects.max(axis=0))
+        is_scaled, label = units(self.feature_std, standardize)
+        coefs = coefs * self.feature_std if is_scaled else coefs
 
         ax = axes_or_new(ax)
         self.others_ = _grey_lines(ax, scales, np.delete(coefs, self.features_, axis=1))
@@ -195,11 +222,36 @@ class PathDisplay:
             self.chosen_ = ax.axvline(
                 mark, label=f"chosen: {self.chosen:.3g}", **CHOSEN
             )
-        ax.set(xscale="log", xlabel=AXIS_LABELS[self.scale_name], ylabel="Coefficient")
+        ax.set(xscale="log", xlabel=AXIS_LABELS[self.scale_name], ylabel=label)
+        _zoom(ax, scales, coefs, self.features_, at_mark)
         handles = [x for x in (*self.lines_, self.others_, self.chosen_) if x]
-        plain_legend(ax, handles, loc="center left", bbox_to_anchor=(1, 0.5))
+        legend_beside(ax, handles)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+def _searched_scales(fitted: Fitted, name: str) -> list[float]:
+    """Return those of a search that began at the prior mean, if there was one."""
+    search = fitted.model.search_
+    search = fitted.select(search) if isinstance(search, list) else search
+    if search is None or (name == "b" and search.score_se is None):
+        return []
+    scales = [scale for scale in search[name] if 0 < scale < np.inf]
+    return scales if len(scales) > 1 else []
+
+
+def _zoom(ax: Any, scales: Array, coefs: Array, named: Array, at_mark: int) -> None:
+    """Leave out the ends where nothing moves, and grey lines that run wild."""
+    size = np.ptp(coefs[:, named], axis=0).max()
+    moves = [abs(coefs - end).max(axis=1) > 2e-3 * size for end in coefs[[0, -1]]]
+    rows = np.append(np.flatnonzero(moves[0] & moves[1]), at_mark)
+    first, last = max(rows.min() - 3, 0), min(rows.max() + 3, len(scales) - 1)
+    if size and first < last:
+        ax.set_xlim(scales[first] / 1.2, scales[last] * 1.2)
+        shown = np.append(coefs[:, named], coefs[: at_mark + 1])
+        reach = _MAX_GROWTH * abs(coefs[: at_mark + 1]).max() or np.inf
+        low, high = np.clip([min(shown.min(), 0), max(shown.max(), 0)], -reach, reach)
+        ax.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
 
 
 def _along_one_scale(fitted: Fitted, layout: Layout) -> tuple[Any, str, float]:
@@ -245,7 +297,9 @@ def _training_features(
 
     if (least := error(features)) > 1e-6:
         with suppress(ValueError):  # other data may give other columns
-            refitted = clone(make_pipeline(*fitted.transformers)).fit_transform(X, y)
+            refitted = clone(make_pipeline(*fitted.steps.transformers)).fit_transform(
+                X, y
+            )
             if (other := error(refitted)) < least:
                 features, least = refitted, other
     if least > 1e-3:  # enough to see

@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 
 from .._estimators.map_estimator import MAPEstimator
 from .._linalg import Array
-from .drawing import AXIS_LABELS, CHOSEN, axes_or_new
+from .drawing import AXIS_LABELS, CHOSEN, axes_or_new, legend_below
 from .fitted import Fitted
 
 _SCORE_LABELS = {
@@ -17,6 +17,7 @@ _SCORE_LABELS = {
     "cv": "Cross-validated {}",
     "loo": "Leave-one-out {}",
 }
+_SHOWN_FALL = 100.0  # of the log evidence
 
 
 class SearchDisplay:
@@ -136,9 +137,21 @@ class SearchDisplay:
                 self.others_ = ax.axhline(score[row], color="0.4", ls=":", label=label)
         ylabel = _SCORE_LABELS[search.criterion].format(search.get("loss", "MSE"))
         ax.set(xscale="log", xlabel=AXIS_LABELS[against], ylabel=ylabel)
-        ax.legend(fontsize="small")
+        if search.score_se is None:
+            _zoom_to_the_peak(ax, x, score)
+        legend_below(ax, ax.get_legend_handles_labels()[0])
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+def _zoom_to_the_peak(ax: Any, x: Array, score: Array) -> None:
+    """The evidence is scanned over many decades, and may fall by millions."""
+    decades = abs(np.log10(x / x[score.argmax()]))
+    is_near = (decades < 1.5) | (decades < 4) & (score > score.max() - _SHOWN_FALL)
+    if np.ptp(shown := score[is_near]):
+        margin = 0.05 * np.ptp(shown)
+        ax.set_xlim(x[is_near].min(), x[is_near].max())
+        ax.set_ylim(shown.min() - margin, shown.max() + margin)
 
 
 def _curves(search: Bunch, against: str) -> list[Array]:

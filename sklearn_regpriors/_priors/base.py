@@ -84,6 +84,10 @@ class Prior:
             coefs = np.where((coordinates == wall) & (wall != 0), bound, coefs)
         return np.clip(coefs, *self.bounds)
 
+    def without_limits(self) -> Self:
+        """Return the prior without those bounds that are the box's constraints."""
+        return self
+
     def bounds_array(self) -> Array:
         """Return the lower and upper bounds as rows, infinite where there are none."""
         return np.array(self.bounds or Box.unbounded(self.n_features)[:2])

@@ -7,45 +7,83 @@ import numpy as np
 
 from .._accuracy import EPS
 from .._data import AnyProblem
-from .._linalg import Array
+from .._linalg import Array, count, squared_norms
+from .._solvers import Constraints
 from .elastic import ElasticPrior
+
+_ON_BOUND = 1e-11  # a distance, relative to the terms that a coefficient sums
 
 
 @dataclass(eq=False)
 class CovariancePrior(ElasticPrior):
-    """``w = centre + root u`` with ``u ~ N(0, tau2 I)``. The coordinates are u."""
+    """``w = centre + root u``, where the coordinates u have independent priors.
+
+    `root` is square, and is the identity for the features outside the covariance. So
+    each coordinate takes the scales of the feature in its place. The bounds on w are
+    `limits`, and bind the coordinates as the box's constraints.
+    """
 
     centre: Any = field(kw_only=True)
     root: Array = field(kw_only=True)
+    limits: tuple[Array, Array] | None = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.limits is None:
+            return
+        root, (lower, upper) = self.root * self.box.free, self.limits
+        floors = np.append(lower - self.centre, self.centre - upper)
+        normals = np.vstack([root, -root])
+        is_used = (floors > 0) | (floors > -np.inf) & normals.any(axis=1)
+        if count(is_used):
+            constraints = Constraints(normals[is_used], floors[is_used])
+            self.box = self.box._replace(constraints=constraints)
 
     @classmethod
     def of_each(
-        cls, priors: list[ElasticPrior], covariance: Array, n_outputs: int
+        cls, priors: list[ElasticPrior], covariance: Array, index: Array, n_outputs: int
     ) -> list[ElasticPrior]:
-        """Give priors with one common tau2 the covariance ``tau2 covariance``."""
-        root = _square_root(covariance) * np.ravel(priors[0].relative_scale)[0]
-        if n_outputs > 1:  # the classes are independent, and alike
-            root = np.kron(np.eye(n_outputs), root)
-        plain = np.float64(1), np.float64(0), None
-        scales = (
-            {k: np.ravel(v)[0] for k, v in each.scales.items()} for each in priors
-        )
-        return [
-            cls(root.shape[1], s, *plain, centre=priors[0].mean, root=root)
-            for s in scales
-        ]
+        """Give these columns, of one tau2, the covariance ``tau2 covariance``."""
+        first, k = priors[0], max(n_outputs, 1)
+        root: Array = np.eye(first.n_features // k)
+        root[np.ix_(index, index)] = _square_root(covariance)
+        root = np.kron(np.eye(k), root)  # the classes are independent, and alike
+        shape = first.relative_scale * root.any(axis=0), np.float64(0), None
+        extras = {"centre": first.mean, "root": root, "limits": first.bounds}
+        return [cls(len(root), each.scales, *shape, **extras) for each in priors]
 
     @property
     def basis(self) -> Array:
         return self.root
+
+    def bounds_array(self) -> Array:
+        return np.array(self.limits) if self.limits else super().bounds_array()
+
+    def without_limits(self) -> Self:
+        return replace(self, limits=None)
 
     def standardized(self, x_std: Array) -> Self:
         return replace(self, root=self.root / np.where(x_std > 0, x_std, 1.0)[:, None])
 
     def with_offset(self, column: int) -> Self:
         is_offset = np.arange(len(self.root)) == column
-        centre = np.where(is_offset, 1, self.centre)
-        return replace(self, centre=centre, root=self.root * ~is_offset[:, None])
+        root = self.root * ~is_offset[:, None]
+        return replace(
+            self,
+            relative_scale=np.where(root.any(axis=0), self.relative_scale, 0),
+            centre=np.where(is_offset, 1, self.centre),
+            root=root,
+            limits=self.limits and tuple(np.where(is_offset, 1, self.limits)),
+        )
+
+    def proper_root(self) -> Array:
+        """Return a root of the coefficients' covariance, with 0 for the flat ones."""
+        std = super().std()
+        return self.root * np.where(std < np.inf, std, 0)
+
+    def std(self) -> Array:
+        std = np.sqrt(squared_norms(self.proper_root().T))
+        return np.where(np.isinf(super().std()), np.inf, std)
 
     def restate(self, problem: AnyProblem) -> AnyProblem:
         if np.any(self.centre):
@@ -56,11 +94,17 @@ class CovariancePrior(ElasticPrior):
         return None
 
     def coefficients(self, coordinates: Array) -> Array:
-        return self.centre + coordinates @ self.root.T
+        coefs = self.centre + coordinates @ self.root.T
+        if self.limits is None:
+            return coefs
+        rounding = _ON_BOUND * (abs(self.centre) + abs(coordinates) @ abs(self.root.T))
+        for bound in self.limits:
+            coefs = np.where(abs(coefs - bound) <= rounding, bound, coefs)
+        return np.clip(coefs, *self.limits)
 
 
 def _square_root(covariance: Array) -> Array:
-    """Return L of full column rank with ``LL' = covariance``, whatever its units."""
+    """Return L with ``LL' = covariance``, whose columns past the rank are 0."""
     std = np.sqrt(abs(covariance.diagonal()))
     divisor = np.where(std > 0, std, 1.0)
     correlation = covariance / divisor / divisor[:, None]
@@ -70,6 +114,4 @@ def _square_root(covariance: Array) -> Array:
             "prior_covariance must be symmetric and positive semi-definite."
         )
     keep = values > 4 * EPS * np.sqrt(len(values)) * values[-1]
-    if not keep.any():
-        return np.zeros((len(values), 1))
-    return vectors[:, keep] * np.sqrt(values[keep]) * std[:, None]
+    return vectors * np.sqrt(np.where(keep, values, 0)) * std[:, None]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from .._accuracy import PINNED_VARIANCE
 from .._linalg import Array, count
@@ -11,6 +12,7 @@ from .._solvers import Penalty, Ray
 from .base import Prior
 
 PENALTY_NAMES = {"b": "lambda1", "tau2": "lambda2"}
+_LAPLACE_START = 100.0  # of tau / b, past which a series has more digits
 
 
 def scale_to_penalty(name: str, value: Any, sigma2: Any) -> Any:
@@ -86,6 +88,18 @@ class ElasticPrior(Prior):
         return Ray(
             self.penalty(sigma2, 0, lambda2), self.penalty(**{PENALTY_NAMES[name]: 1})
         )
+
+    def std(self) -> Array:
+        """Return each coefficient's before any bounds, once all scales are filled."""
+        l1, l2 = replace(self, bounds=None).penalty(sigma2=1)
+        # In units of tau, |w| is a standard normal's excess over this threshold.
+        start = l1 / np.sqrt(l2 + 1e-300)
+        near = np.minimum(start, _LAPLACE_START)
+        excess = np.sqrt(2 / np.pi) / special.erfcx(near / np.sqrt(2)) - near
+        variance = np.where(
+            start < _LAPLACE_START, (1 - near * excess) / l2, 2 / (l1**2 + 5 * l2)
+        )
+        return np.where(self._has_no_width(), 0.0, np.sqrt(variance))
 
     def relaxed(self) -> Self:
         """Return the prior that learns each scale that is neither flat nor pinned."""

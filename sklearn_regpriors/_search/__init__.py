@@ -1,6 +1,6 @@
 """Learning the scales and the noise variance, and fitting at them."""
 
-from .evidence import log_evidence_at, maximise_evidence
+from .evidence import maximise_evidence
 from .grid import grid_along
 from .learn import learn
 from .pseudo_data import (

@@ -60,7 +60,7 @@ def by_approximate_evidence(model: Model, search: Search) -> Fit:
         model.solver.stopping.failures.add(_NOT_CONVERGED)
     sigma2, b, tau2 = np.where(learned, np.exp(logs), np.inf)
     sigma2 = sigma2 if given_sigma2 is None else given_sigma2[0]
-    fit = model.fit(sigma2, b=b, tau2=tau2)[0]
+    fit = model.fit(sigma2, b=b, tau2=tau2)[0]._replace(log_evidence=evidence.whole)
     if not prior.learned:
         return fit
     points = logs + _CURVE[:, None] * np.eye(3)[1 if learned[1] else 2]
@@ -126,5 +126,6 @@ class _Evidence:
             return (part.l1 @ size + part.l2 @ square / 2) / sigma2
 
         by_b, by_tau2 = prior.penalty(lambda1=lambda1), prior.penalty(lambda2=lambda2)
+        self.whole = result.log_evidence  # with the repeats of rows
         value = result.log_evidence + self._n_repeats / 2 * np.log(2 * np.pi * sigma2)
         return value, np.array([by_noise, by_scale(by_b), by_scale(by_tau2)])

@@ -68,7 +68,8 @@ def _search(
     for name in prior.learned:
         ray, is_l1 = prior.ray(name, sigma2), name == "b"
         grid = grid_along(model.solver, name, ray)
-        if not is_l1 and "b" in prior.given:  # each point is a solve of its own
+        # There each point is a solve of its own.
+        if not is_l1 and ("b" in prior.given or prior.box.constraints):
             grid = grid.thinned(speed.L1_STRIDE)
         curve_of = newton_curve if search.criterion == "loo" else k_fold_curve
         curve = curve_of(model, search, "lasso" if is_l1 else "ridge", ray, grid)

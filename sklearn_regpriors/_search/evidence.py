@@ -49,18 +49,20 @@ def maximise_evidence(
     )
 
 
-def log_evidence_at(
-    spectrum: Spectrum, target: int, tau2: float, sigma2: float
-) -> float | None:
-    """Return it for one target, or None if the spectrum leaves out repeated rows."""
-    lam = np.array([sigma2 / tau2])
-    evidence = _Evidence(spectrum.accurate_for(lam), None, is_fixed=False)
-    if evidence.n + spectrum.n_flat < spectrum.problem.n_contrasts:
-        return None
-    shrinkage, penalised_rss, *_ = evidence._terms(lam, np.array([target]))
-    return evidence._log_evidence(
-        -np.log(shrinkage).sum(), penalised_rss, np.array(sigma2)
-    )[0]
+def log_evidence_at(spectrum: Spectrum, lam: Array, sigma2: Array) -> Array:
+    """Return each target's, at its own λ2 and sigma2."""
+    evidence = _Evidence(spectrum, None, is_fixed=False)
+    shrinkage = lam[:, None] / (spectrum.eigenvalues + lam[:, None])
+    penalised_rss = evidence.least_rss + (shrinkage * evidence.z2).sum(axis=1)
+    log_det = -np.log(shrinkage).sum(axis=1)
+    counted = evidence._log_evidence(log_det, penalised_rss, sigma2)
+    return counted + log_density_of_repeats(spectrum, sigma2)
+
+
+def log_density_of_repeats(spectrum: Spectrum, sigma2: Any) -> Any:
+    """Return that of the exact repeats of rows, which the searches leave out."""
+    n_counted = spectrum.count_observations() + spectrum.n_flat
+    return (n_counted - spectrum.problem.n_contrasts) / 2 * np.log(2 * np.pi * sigma2)
 
 
 def stationary_noise(spectrum: Spectrum, lam: Array) -> Array:

@@ -10,7 +10,7 @@ from .._linalg import Array
 from .._model import Fit, Model
 from .._priors import ElasticPrior
 from .._solvers import Solution, Spectrum, as_iterative
-from .evidence import Peak, maximise_evidence, stationary_noise
+from .evidence import Peak, log_evidence_at, maximise_evidence, stationary_noise
 from .grid import grid_along
 from .k_fold import k_fold_curve
 from .leave_one_out import leave_one_out
@@ -28,7 +28,10 @@ def by_spectrum(model: Model, search: Search) -> list[Fit]:
             return fits
         # Least squares, for which the solver's refinement keeps a digit or two more.
         refined = zip(model.fit(1.0), fits)
-        return [a._replace(sigma2=b.sigma2, df=b.df) for a, b in refined]
+        return [
+            b._replace(coef=a.coef, intercept=a.intercept, coordinates=a.coordinates)
+            for a, b in refined
+        ]
     spectrum = model.spectrum(prior.penalty(lambda2=1).l2)
     if search.criterion in BY_EVIDENCE:
         has_prior = search.criterion == "posterior"
@@ -62,7 +65,9 @@ def curve_record(search: Search, curve: Curve, sigma2: float) -> Bunch:
 
 def _fits_at(model: Model, spectrum: Spectrum, lam: Array, sigma2: Array) -> list[Fit]:
     solution = Solution(spectrum.coefs(lam), spectrum.df(lam))
-    return model.fits_of(solution, sigma2, [{"tau2": tau2} for tau2 in sigma2 / lam])
+    fits = model.fits_of(solution, sigma2, [{"tau2": tau2} for tau2 in sigma2 / lam])
+    evidence = log_evidence_at(spectrum, lam, sigma2)
+    return [fit._replace(log_evidence=x) for fit, x in zip(fits, evidence)]
 
 
 def _evidence_records(search: Search, peak: Peak) -> Iterator[Bunch]:

@@ -10,6 +10,7 @@ from .._accuracy import MAX_INFLATION
 from .._linalg import Array, count, diagonal, inverse_cholesky
 from .._model import Fit, Model
 from .._solvers import as_dual, dominant, prior_sd_of
+from .evidence import log_evidence_at
 from .gaussian import by_spectrum, peak_at_given_scales
 from .partly_given import beside_given_scales
 from .search import Search
@@ -38,7 +39,7 @@ def by_group(model: Model, search: Search) -> Fit:
     if not converged:
         model.solver.stopping.failures.add("The groups' variances did not converge.")
     fit = model.fit(groups.sigma2, tau2=groups.tau2(logs)[groups.codes])[0]
-    return fit._replace(search=first.search)
+    return fit._replace(search=first.search, log_evidence=groups.log_evidence)
 
 
 class _Groups:
@@ -53,10 +54,11 @@ class _Groups:
         return self.common * np.exp(logs)
 
     def step(self, logs: Array) -> Array:
-        """Return the update of the point, at the best sigma2, which it keeps."""
+        """Return the update of the point. Keep its best sigma2, and its evidence."""
         prior = self.model.prior.filled(tau2=self.tau2(logs)[self.codes])
         spectrum, _, sigma2, *_ = peak_at_given_scales(self.model, prior)
         self.sigma2 = sigma2[0]
+        self.log_evidence = log_evidence_at(spectrum, sigma2, sigma2)[0]
         squares = spectrum.coefs(sigma2)[0] ** 2 * self.weights
         df = spectrum.column_df(self.sigma2) * (self.weights > 0)
         return self._pooled_step(

@@ -6,6 +6,7 @@ each candidate.
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
@@ -18,7 +19,7 @@ from .._linalg import Array, residual_squares
 from .._model import Fit, Model
 from .._priors import weak_prior
 from .._solvers import Profile, Ray, Spectrum, prior_sd_of
-from .evidence import maximise_evidence
+from .evidence import log_density_of_repeats, maximise_evidence
 from .gaussian import curve_record, peak_at_given_scales
 from .grid import Grid, grid_along
 from .k_fold import k_fold_curve
@@ -26,8 +27,15 @@ from .leave_one_out import leave_one_out, profiled_leave_one_out
 from .search import BY_EVIDENCE, Search
 from .walk import Curve, Walk
 
-# From a candidate to the best sigma2 there, its λ2 and its log evidence.
-Evidence = Callable[[float], tuple[float, float, float]]
+
+class Candidate(NamedTuple):
+    sigma2: float  # the best one
+    lambda2: float
+    score: float
+    log_evidence: float
+
+
+Evidence = Callable[[float], Candidate]
 
 
 def beside_given_scales(model: Model, search: Search) -> Fit:
@@ -38,10 +46,10 @@ def beside_given_scales(model: Model, search: Search) -> Fit:
         )
         if search.criterion == "posterior":
             evidence = _times_weak_prior(model, evidence)
-        sigma2, record = _maximise(search, evidence, candidates)
+        (sigma2, *_, log_evidence), record = _maximise(search, evidence, candidates)
     else:
         assert model.likelihood.sigma2 is not None
-        sigma2 = model.likelihood.sigma2[0]
+        sigma2, log_evidence = model.likelihood.sigma2[0], np.nan
         ray, grid = model.prior.ray("tau2", sigma2), grid.thinned(speed.RIDGE_STRIDE)
         if search.criterion == "loo":
             evaluate = partial(_leave_one_out, model, ray, model.solver.profile(ray))
@@ -51,7 +59,7 @@ def beside_given_scales(model: Model, search: Search) -> Fit:
             curve = k_fold_curve(model, search, "ridge", ray, grid)
         record = curve_record(search, curve, sigma2)
     fit = model.fit(sigma2, tau2=record.tau2[record.best_index])[0]
-    return fit._replace(search=record)
+    return fit._replace(search=record, log_evidence=log_evidence)
 
 
 def _leave_one_out(model: Model, ray: Ray, profile: Profile | None, ts: Array) -> Curve:
@@ -78,15 +86,13 @@ def _evidence_along(model: Model, grid: Grid) -> tuple[Evidence, Array]:
             lambdas = np.concatenate([grid.main, grid.tail])
             return partial(_profiled_evidence, model, ray, profile), np.log(lambdas)
 
-    def evidence(log_precision: float) -> tuple[float, float, float]:
+    def evidence(log_precision: float) -> Candidate:
         peak = peak_at_given_scales(
             model, model.prior.filled(tau2=np.exp(-log_precision))
         )
-        return (
-            peak.sigma2[0],
-            peak.sigma2[0] * np.exp(log_precision),
-            peak.log_evidence[0],
-        )
+        sigma2, score = peak.sigma2[0], peak.log_evidence[0]
+        whole = score + log_density_of_repeats(peak.spectrum, sigma2)
+        return Candidate(sigma2, sigma2 * np.exp(log_precision), score, whole)
 
     variance = max(problem.yty[0] / problem.n_rows, problem.noise_floor[0])
     return evidence, np.log(grid.main / variance)
@@ -100,16 +106,17 @@ def _times_weak_prior(model: Model, evidence: Evidence) -> Evidence:
         learned = model.spectrum(np.where(ray.base.l2 > 0, np.inf, ray.direction.l2))
     values, n = learned.eigenvalues, learned.count_observations()
 
-    def posterior(candidate: float) -> tuple[float, float, float]:
-        sigma2, lam, score = evidence(candidate)
-        return sigma2, lam, score + weak_prior(values, n, np.array([lam]))[0]
+    def posterior(place: float) -> Candidate:
+        found = evidence(place)
+        prior = weak_prior(values, n, np.array([found.lambda2]))[0]
+        return found._replace(score=found.score + prior)
 
     return posterior if len(values) else evidence
 
 
 def _profiled_evidence(
     model: Model, ray: Ray, profile: Profile, log_lambda: float
-) -> tuple[float, float, float]:
+) -> Candidate:
     """Return the small problem's evidence, plus the terms of the other columns."""
     lam = np.exp(log_lambda)
     others = profile.spectrum(ray, lam[None])
@@ -120,18 +127,20 @@ def _profiled_evidence(
     )
     log_det = np.log1p(others.eigenvalues / lam).sum() + others.flat_log_det
     offset = log_evidence_offset(model.problem) - log_det / 2
-    return peak.sigma2[0], lam, peak.log_evidence[0] + offset
+    sigma2, score = peak.sigma2[0], peak.log_evidence[0] + offset
+    repeats = sum(log_density_of_repeats(x, sigma2) for x in (others, peak.spectrum))
+    return Candidate(sigma2, lam, score, score + repeats)
 
 
 def _maximise(
     search: Search, evidence: Evidence, candidates: Array
-) -> tuple[float, Bunch]:
+) -> tuple[Candidate, Bunch]:
     """Scan the candidates, and polish the best by Brent's method."""
     seen = {}
 
     def cost(candidate: float) -> float:
         seen[candidate] = evidence(candidate)
-        return -seen[candidate][2]
+        return -seen[candidate].score
 
     costs = []
     with search.track("evidence", len(candidates)) as step_done:
@@ -145,6 +154,7 @@ def _maximise(
         candidates[max(best - 1, 0)],
     )
     optimize.minimize_scalar(cost, bounds=around, options={"xatol": 1e-7})
-    sigma2, lambda2, score = np.array([seen[x] for x in sorted(seen, reverse=True)]).T
+    found = [seen[x] for x in sorted(seen, reverse=True)]
+    sigma2, lambda2, score, _ = np.array(found).T
     best = score.argmax()
-    return sigma2[best], search.record(0 * lambda2, lambda2, sigma2, score, None, best)
+    return found[best], search.record(0 * lambda2, lambda2, sigma2, score, None, best)

@@ -1,5 +1,6 @@
 """Penalised losses: arrays in, one record out. Knows nothing of priors."""
 
+from .constraints import Constraints
 from .kinked.loss import PiecewiseLinearLoss
 from .kinked.simplex import kinked_method
 from .l1.dual import soft_threshold

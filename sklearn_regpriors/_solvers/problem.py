@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._linalg import Array, count
+from .constraints import Constraints
 
 
 class Penalty(NamedTuple):
@@ -56,6 +57,7 @@ class Box(NamedTuple):
     lower: Array
     upper: Array
     is_bounded: bool  # whether any coefficient that is not pinned has a finite bound
+    constraints: Constraints | None = None  # in place of bounds, and only for a ridge
 
     @classmethod
     def between(cls, lower: Array, upper: Array) -> "Box":
@@ -82,12 +84,14 @@ class Box(NamedTuple):
         return (self.lower < coef) & (coef < self.upper) & ((coef != 0) | (l1 == 0))
 
     def of(self, index: Array) -> "Box":
-        return Box(self.lower[index], self.upper[index], self.is_bounded)
+        constraints = self.constraints and self.constraints.on(index)
+        return Box(self.lower[index], self.upper[index], self.is_bounded, constraints)
 
     def pin(self, pinned: Array) -> "Box":
         if not count(pinned):
             return self
-        return Box.between(*(np.where(pinned, 0.0, side) for side in self[:2]))
+        box = Box.between(*(np.where(pinned, 0.0, side) for side in self[:2]))
+        return box._replace(constraints=self.constraints)
 
 
 class Stopping(NamedTuple):

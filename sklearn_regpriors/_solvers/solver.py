@@ -11,6 +11,7 @@ from .._linalg import Array, count, probe_vector
 from .l1.elastic_net import ElasticNet
 from .problem import Box, Penalty, Ray, Solution, Stopping, concatenate
 from .profile import Profile
+from .ridge.covariance import invert
 from .ridge.solver import Ridge
 from .routing import as_screened
 
@@ -48,13 +49,15 @@ class Solver:
         zero = np.zeros(p)
         nothing = Penalty(zero, zero)
         ray = Ray(base=penalty, direction=nothing)
+        if self.box.constraints and k == 1:
+            return self._constrained(penalty.l2)
         if (
             self.box.is_bounded
             and k == 1
             and (profile := self.profile(Ray(base=nothing, direction=penalty)))
         ):
             return self._finished(profile.solve(penalty), ray, zero[:1], with_df)
-        if not count(penalty.l1) and not self._is_sure_to_bind():
+        if not (count(penalty.l1) or self._is_sure_to_bind() or self.box.constraints):
             solution = self._ridge.solve(penalty.l2, with_df)
             if not self.box.is_bounded or self.box.contains(solution.values):
                 return solution
@@ -64,6 +67,9 @@ class Solver:
 
     def path(self, ray: Ray, ts: Array, with_df: bool = True) -> Solution:
         """Return the only target's solution at each t, best taken in falling order."""
+        if self.box.constraints:
+            parts = [self._constrained(ray.at(t).l2, with_df) for t in ts]
+            return concatenate(parts, self.problem.n_features)
         if profile := self.profile(ray):
             solution = profile.path(ray, ts, with_df)
         elif self._is_ridge(ray):
@@ -72,6 +78,15 @@ class Solver:
             p = self.problem.n_features
             solution = self._l1_path(ray, ts, with_df).dense(p)
         return self._finished(solution, ray, ts, with_df)
+
+    def _constrained(self, l2: Array, with_df: bool = True) -> Solution:
+        constraints, free = self.box.constraints, self._ridge.solve(l2, with_df)
+        if not constraints or constraints.hold_at(free.values[0]):
+            return free
+        inverse = invert(self.problem, l2, self.box.free).covariance
+        coef = constraints.nearest(free.values[0], inverse)
+        lost = constraints.lost_df(coef, inverse, l2) if with_df else np.nan
+        return Solution(coef[None], np.maximum(free.df - lost, 0))
 
     def _finished(
         self, solution: Solution, ray: Ray, ts: Array, with_df: bool
@@ -87,6 +102,8 @@ class Solver:
 
     def held_out(self, ray: Ray, ts: Array, test: LeastSquares) -> tuple[Array, Array]:
         """Return at each t the RSS of `test`, and the size of an L1 fit's support."""
+        if self.box.constraints:
+            return test.rss(self.path(ray, ts, with_df=False).values), 0 * ts
         if profile := self.profile(ray):
             return test.rss(profile.path(ray, ts, with_df=False).values), 0 * ts
         if self._is_ridge(ray):
@@ -98,6 +115,8 @@ class Solver:
     def batch_size(self, ray: Ray, is_long: bool) -> int:
         """Return how many penalties of this ray `held_out` should get at a time."""
         problem = self.problem
+        if self.box.constraints:
+            return 1
         if self.profile(ray):
             return speed.spectrum_batch(problem.n_rows, problem.n_features)
         if self._is_ridge(ray) and not count(ray.base.l2):
@@ -138,7 +157,7 @@ class Solver:
         )
 
     def _is_sure_to_bind(self) -> bool:
-        lower, upper, is_bounded = self.box
+        lower, upper, is_bounded, _ = self.box
         return is_bounded and count((lower == 0) != (upper == 0)) > speed.MANY_SIGNS
 
     def _l1_path(

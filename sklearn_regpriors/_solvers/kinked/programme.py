@@ -46,7 +46,7 @@ def solve(
     basis[:, m:] = np.linalg.cholesky(gram)
 
     column, places, priors = _prior_kinks(penalty.l1, box, sizes)
-    A, y, low, high = rows.joined(priors)
+    A, y, low, high = rows.joined(priors).joined(_walls(box, sizes))
     A, coef, jitter = np.ascontiguousarray(A), start.copy(), _JITTER * spread
     residuals = y - coef.dot(A)
     tied_rows = np.flatnonzero(abs(residuals[:n]) < jitter / 10)[: 2 * m]
@@ -69,9 +69,17 @@ def solve(
     return Vertex(coef, slopes[:n], n_steps)
 
 
+def _walls(box: Box, sizes: Array) -> Kinks:
+    """Return any constraints, as kinks with an endless slope."""
+    normals, floors = box.constraints or (np.empty((0, len(sizes))), sizes[:0])
+    lengths = np.linalg.norm(normals / sizes, axis=1) + 1e-150
+    zeros = np.zeros(len(floors))
+    return Kinks(normals.T / lengths, floors / lengths, zeros, zeros + np.inf)
+
+
 def _prior_kinks(l1: Array, box: Box, sizes: Array) -> tuple[Array, Array, Kinks]:
     """Return the L1 penalty and the bounds as kinks, and their columns and places."""
-    (lower, upper, is_bounded), m = box, len(l1)
+    (lower, upper, is_bounded, _), m = box, len(l1)
     if not (is_bounded or count(l1)):
         none = l1[:0]
         return none.astype(np.intp), none, Kinks(np.empty((m, 0)), none, none, none)

@@ -10,6 +10,7 @@ from ..._data import Effort
 from ..._linalg import Array, diagonal, inverse_cholesky, squared_norms
 from ..l1.active_set import ActiveSet
 from ..problem import Box, Penalty
+from ..ridge.covariance import Covariance
 from .problem import Point
 
 
@@ -149,6 +150,12 @@ class Hessian:
             most = accuracy.MAX_NEWTON_INFLATION["rough" if self.is_rough else "exact"]
             self._factorise(l2 + self.matrix.diagonal() / most)
         return self._root
+
+    def inverse(self, l2: Array) -> Covariance:
+        """Return that of `root`, over all the coefficients."""
+        root = np.zeros((len(found := self.root(l2)), len(l2)))
+        root[:, self.index] = found
+        return Covariance.of_root(root)
 
     def sparse_target(self, point: Point, penalty: Penalty) -> Array:
         """Minimise the model with an L1 penalty or bounds, exactly."""

@@ -96,7 +96,7 @@ class Newton:
 
     def _extrapolate(self, place: float, penalty: Penalty) -> None:
         """Follow the parabola through the last solutions, if they are near."""
-        if len(self._path) < 3:
+        if len(self._path) < 3 or self._box.constraints:
             return
         (a, first), (b, second), (c, third) = self._path
         if not (0 < c - place < min(speed.MAX_EXTRAPOLATION, 2 * (a - b), 2 * (b - c))):

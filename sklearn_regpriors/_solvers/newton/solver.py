@@ -9,6 +9,7 @@ from ... import _speed as speed
 from ..._accuracy import FOLD_TOL
 from ..._linalg import Array, count
 from ..problem import Box, Penalty, Ray, Solution, Stopping
+from ..ridge.covariance import Covariance
 from .loop import End, Newton
 from .problem import Observations, Point
 from .wide import Components, Inner, Screened
@@ -47,7 +48,8 @@ class NewtonSolver:
             offset, levels_by_row = self._objective.offset, self._fixed_levels[:, None]
             offset = levels_by_row if offset is None else offset + levels_by_row
             self._objective = self._objective._replace(offset=offset)
-        box = box.pin((problem.norms == 0) | is_absent.all())
+        is_idle = (problem.norms == 0) | is_absent.all()
+        box = box if box.constraints else box.pin(is_idle)  # those may need it to move
         reach = np.where(is_fixed, 0, np.inf)
         ends = (
             problem.with_levels(box.lower, -reach),
@@ -55,6 +57,10 @@ class NewtonSolver:
         )
         self._box, self._n_levels = Box(*ends, box.is_bounded), k - count(is_fixed)
         self._null = self._coef = problem.with_levels(0 * box.free, levels * ~is_fixed)
+        if box.constraints:
+            normals = [problem.with_levels(row, 0) for row in box.constraints.normals]
+            constraints = box.constraints._replace(normals=np.array(normals))
+            self._box = self._box._replace(constraints=constraints)
         self._start = start
         self._method: Method | None = None
         self._pattern, self._has_l1 = b"", 0
@@ -163,6 +169,8 @@ class NewtonSolver:
         if k == 1:
             return box, coef
         is_plain = (penalty.l1 == 0) & (box.upper == np.inf) & (box.lower == -np.inf)
+        if box.constraints:
+            is_plain &= ~box.constraints.normals.any(axis=0)
         l2, coef = penalty.l2.reshape(k, -1), coef.reshape(k, -1)
         # The best of these columns' equal fits is the one that sums to 0.
         self._is_symmetric = (is_plain.reshape(k, -1) & (l2 == l2[0])).all(axis=0)
@@ -179,13 +187,18 @@ class NewtonSolver:
         n_free = count(box.free) // k
         if box.is_bounded or count(penalty.l1[box.free]):
             return Screened if speed.screens(X.n_rows, n_free, X.n_entries) else None
-        if not speed.takes_components(X.n_rows, n_free, X.is_sparse):
+        if box.constraints or not speed.takes_components(X.n_rows, n_free, X.is_sparse):
             return None
         l2 = np.where(self._box.free, penalty.l2, np.inf).reshape(k, -1)[:, :-1]
         return Components if (l2 == l2[0]).all() else None
 
     def _first_coef(self, penalty: Penalty) -> Array:
         """Return the user's start, unless the fit with no features is a better one."""
+        if constraints := self._box.constraints:  # a line search must start within them
+            sizes = self._box.free / np.sqrt(
+                penalty.l2 + 1e-6 * (penalty.l2.max() or 1)
+            )
+            return constraints.nearest(self._null, Covariance.of_root(np.diag(sizes)))
         if self._start is None:
             return self._null
         problem, (_, loss, weights, _) = self.problem, self._objective

@@ -55,7 +55,8 @@ class Steps:
         self._is_smooth = not (box.is_bounded or count(penalty.l1))
         self._keeps_all = speed.keeps_all_columns(X.n_rows, len(self._all))
         self._hessian: Hessian | None = None
-        self.iterates = self._is_smooth and speed.newton_iterates(len(self._all))
+        is_plain = self._is_smooth and not box.constraints
+        self.iterates = is_plain and speed.newton_iterates(len(self._all))
         self._iteration = ConjugateGradients(self._free)
         self._most_products = speed.products_before_hessians(len(self._all), self._k)
         self._is_resolved = True  # by a Cholesky factor
@@ -147,6 +148,12 @@ class Steps:
         self._excess: float | None = None  # of the target, where its method knows it
         if not len(self._all):
             return point.coef, True
+        if constraints := self._box.constraints:
+            whole = self._hessian or self._new_hessian(point, self._all)
+            inverse = whole.inverse(penalty.l2)
+            slope = point.gradient - penalty.l2 * point.coef
+            free = point.coef + inverse.expand(inverse.factors(slope[None]))[0]
+            return constraints.nearest(free, inverse), True
         if self._is_smooth:
             return self._smooth_target(point, penalty), True
         hessian, is_complete = self._hessian, True
@@ -207,6 +214,11 @@ class Steps:
 
     def df(self, coef: Array, point: Callable[[], Point], penalty: Penalty) -> float:
         """Return the trace of the hat matrix of the coefficients that can move."""
+        if constraints := self._box.constraints:
+            whole = Hessian(point(), self._all, self._box, self._max_iter)
+            inverse = whole.inverse(penalty.l2)
+            free = len(self._all) - inverse.diagonal() @ penalty.l2
+            return free - constraints.lost_df(coef, inverse, penalty.l2)
         moving = self._box.moving(coef, penalty.l1)
         if not (m := count(moving)) or not (
             self._is_smooth or count(penalty.l2[moving])

@@ -38,6 +38,10 @@ class Covariance(NamedTuple):
     prior_sd: Array  # 0 for the coefficients that `root` covers in full
     span: Array  # orthonormal rows
 
+    @classmethod
+    def of_root(cls, root: Array) -> "Covariance":
+        return cls(root, np.zeros(root.shape[1]), root[:0])
+
     def unreached(self, vectors: Array) -> Array:
         return vectors - vectors @ self.span.T @ self.span
 
@@ -60,6 +64,13 @@ class Covariance(NamedTuple):
         if not self.prior_sd.any():
             return rows @ self.root.T
         return np.hstack([rows @ self.root.T, self.unreached(rows * self.prior_sd)])
+
+    def expand(self, steps: Array) -> Array:
+        """Return ``steps F'``, for the F that `factors` multiplies by."""
+        reached, others = np.hsplit(steps, [len(self.root)])
+        if not others.size:
+            return reached @ self.root
+        return reached @ self.root + self.unreached(others) * self.prior_sd
 
     def along_sparse(self, rows: Any, centre: Array) -> Array:
         """Like `along` for ``rows - centre``, in time linear in the entries."""
@@ -96,8 +107,7 @@ class Covariance(NamedTuple):
     def transformed(self, basis: Array) -> "Covariance":
         """Return the covariance of ``basis w``."""
         unreached = self.unreached(basis * self.prior_sd).T[self.prior_sd > 0]
-        root = np.vstack([self.root @ basis.T, unreached])
-        return Covariance(root, np.zeros(len(basis)), root[:0])
+        return Covariance.of_root(np.vstack([self.root @ basis.T, unreached]))
 
 
 def _row_chunks(rows: Any, width: int) -> Iterator[Any]:
