@@ -49,7 +49,7 @@ columns = make_column_transformer(
 ridge = MAPRidge(
     tau2={"area": np.inf},
     bounds=({"baths": 0, "garage": 0, "fireplace": 0}, {"age": 0}),
-    relative_scale=lambda name: 2.0 if name.startswith("district") else 1.0,
+    relative_scale={"district*": 2.0},
     compute_posterior=True,
 )
 model = make_pipeline(columns, ridge)
