@@ -44,8 +44,8 @@ columns = make_column_transformer(
 
 # %%
 # Area surely matters, so its prior is flat. Amenities cannot lower a price, and age
-# cannot raise it. Districts may differ more than the rest, which a function of the
-# name says even when a fold lacks a rare district. The common variance is learned.
+# cannot raise it. Districts may differ more than the rest, which a pattern
+# says even when a fold lacks a rare district. The common variance is learned.
 ridge = MAPRidge(
     tau2={"area": np.inf},
     bounds=({"baths": 0, "garage": 0, "fireplace": 0}, {"age": 0}),

@@ -43,17 +43,26 @@ class Constraints(NamedTuple):
     def hold_at(self, point: Array) -> bool:
         return not count(self.slack(point) < -_ROUNDING)
 
-    def nearest(self, point: Array, metric: Metric) -> Array:
-        """Return the nearest point within them, which may need only a few of them."""
+    def nearest(self, point: Array, metric: Metric, like: Array | None = None) -> Array:
+        """Return the nearest point within them, which may need only a few of them.
+
+        Those that bind at `like`, the answer to a similar problem, are tried first.
+        """
         found, is_used = point, np.zeros(len(self.floors), dtype=bool)
+        is_new, length = self.slack(point) < -_ROUNDING, 0.0
+        if like is not None and count(is_new):
+            binds = self.slack(like) < _ON_BOUND
+            is_new = binds if count(binds & is_new) else is_new
         for _ in range(_MAX_ROUNDS):
-            if not count(is_new := (self.slack(found) < -_ROUNDING) & ~is_used):
+            if not count(is_new):
                 break
             is_used |= is_new
             normals = self.normals[is_used]
             gaps = self.floors[is_used] - normals @ point
-            step = _least_distance(metric.factors(normals), gaps)
+            step = _least_distance(metric.factors(normals), gaps, length)
+            length = float(np.linalg.norm(step))
             found = point + metric.expand(step[None])[0]
+            is_new = (self.slack(found) < -_ROUNDING) & ~is_used
         return found
 
     def lost_df(self, point: Array, metric: Metric, l2: Array) -> float:
@@ -67,17 +76,19 @@ class Constraints(NamedTuple):
         return len(held) - squared_norms(held) @ l2
 
 
-def _least_distance(rows: Array, gaps: Array) -> Array:
-    """Return the shortest z with ``rows z >= gaps``."""
-    norms = np.linalg.norm(rows, axis=1) + 1e-150
-    rows, gaps = rows / norms[:, None], gaps / norms
-    target, length = np.append(np.zeros(rows.shape[1]), 1), gaps.max()
+def _least_distance(rows: Array, gaps: Array, least: float) -> Array:
+    """Return the shortest z with ``rows z >= gaps``, which is no shorter than `least`."""
+    norms, is_used = np.linalg.norm(rows, axis=1) + 1e-150, rows.any(axis=0)
+    rows, gaps = rows[:, is_used] / norms[:, None], gaps / norms
+    z = np.zeros(len(is_used))
+    target, length = np.append(np.zeros(rows.shape[1]), 1), max(gaps.max(), least)
     for _ in range(3):  # it has the most digits in units of its own length
         system = np.vstack([rows.T, gaps / length])
         weights = optimize.nnls(system, target, maxiter=100 * len(gaps) + 100)[0]
         residual = system @ weights - target
         if -residual[-1] > 1e-2:
-            return -residual[:-1] / residual[-1] * length
+            z[is_used] = -residual[:-1] / residual[-1] * length
+            return z
         length /= np.sqrt(max(-residual[-1], 1e-8))
     raise ValueError(
         "No coefficients that prior_covariance allows lie within the bounds. Move the "

@@ -30,6 +30,7 @@ class Solver:
         self._start = start
         self._elastic_net: ElasticNet | None = None
         self._profiles: dict[bytes, Profile] = {}
+        self._last_constrained: Array | None = None
 
     @cached_property
     def _ridge(self) -> Ridge:
@@ -84,7 +85,8 @@ class Solver:
         if not constraints or constraints.hold_at(free.values[0]):
             return free
         inverse = invert(self.problem, l2, self.box.free).covariance
-        coef = constraints.nearest(free.values[0], inverse)
+        coef = constraints.nearest(free.values[0], inverse, self._last_constrained)
+        self._last_constrained = coef
         lost = constraints.lost_df(coef, inverse, l2) if with_df else np.nan
         return Solution(coef[None], np.maximum(free.df - lost, 0))
 

@@ -153,7 +153,7 @@ class Steps:
             inverse = whole.inverse(penalty.l2)
             slope = point.gradient - penalty.l2 * point.coef
             free = point.coef + inverse.expand(inverse.factors(slope[None]))[0]
-            return constraints.nearest(free, inverse), True
+            return constraints.nearest(free, inverse, point.coef), True
         if self._is_smooth:
             return self._smooth_target(point, penalty), True
         hessian, is_complete = self._hessian, True
