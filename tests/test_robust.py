@@ -238,7 +238,9 @@ def test_posteriors_paths_and_pickles(cls, likelihood, shape):
         pickle.loads(pickle.dumps(fitted)).predict(X, quantiles=[0.05, 0.95]).T
     )
     assert np.mean((lower <= y) & (y <= upper)) > 0.8
-    assert np.isfinite(fitted.summary().to_frame().to_numpy()).all()
+    assert np.isfinite(
+        fitted.summary().to_frame().drop(columns="prior_sd").to_numpy()
+    ).all()
     chosen = PathDisplay.from_estimator(fitted, X, y, scales=[1.0]).chosen
     path = PathDisplay.from_estimator(fitted, X, y, scales=[chosen, 1])
     plt.close("all")

@@ -24,6 +24,7 @@ from .._search import BY_EVIDENCE, by_evidence, learn
 from .newton_plan import Described, NewtonPlan
 
 _MAX_ROUNDS = 200
+_ROUNDING = 1e4  # a squared residual that is none, over the least variance
 _COLLAPSE = 3.0  # a growth of the median residual
 # The share of the rows that df, or a quantile fit, must leave, for
 # a fit's own residuals to do.
@@ -61,15 +62,14 @@ class RobustPlan(NewtonPlan):
         fitter = _Fitter(self, data, target, stated)
         fit = fitter.fit(splits, start)
         family, residuals = fitter.family, fitter.residuals(fit)
+        df = fit.df + self.fit_intercept
         if self.keeps_posterior and not family.is_smooth:
             residuals = fitter.noise(fit, splits)[0]
 
         def pseudo() -> PseudoData:
             influence = family.influence(residuals, fitter.weights)
             eta = data.y[:, 0] - residuals
-            return Sandwich(
-                fitter.rows, eta, *influence, fit.df + self.fit_intercept, fit.sigma2
-            )
+            return Sandwich(fitter.rows, eta, influence, df, fit.sigma2)
 
         if self.search.criterion in BY_EVIDENCE and fitter.prior.learned:
             scales, record = by_evidence(
@@ -80,7 +80,7 @@ class RobustPlan(NewtonPlan):
                 .fit(fit.sigma2, **scales)[0]
                 ._replace(search=record)
             )
-        noise = family.noise(residuals, fitter.weights)
+        noise = family.noise(residuals, fitter.weights, df)
         return self._described(fitter.prior, fit, pseudo, noise, fitter.rows.x_std)
 
 
@@ -117,7 +117,11 @@ class _Fitter:
         return self._plan.model_of(rows, self.family, self.prior, splits, start)
 
     def residuals(self, fit: Fit) -> Array:
-        return self._data.y[:, 0] - self._data.linear_predictor(fit.coef, fit.intercept)
+        eta = self._data.linear_predictor(fit.coef, fit.intercept)
+        residuals = self._data.y[:, 0] - eta
+        if not self.family.is_smooth:  # else rounding would decide the side of a tie
+            residuals[residuals**2 <= _ROUNDING * self._floor] = 0
+        return residuals
 
     def fit(self, splits: list[Split], start: Array | None) -> Fit:
         plan, stated = self._plan, self._stated
@@ -163,7 +167,7 @@ class _Fitter:
         """
         residuals, share = self.residuals(fit), self._kept_share(fit)
         is_smooth = self.family.is_smooth
-        is_off = residuals**2 > 1e4 * self._floor  # df counts copies of a row only once
+        is_off = residuals != 0  # df counts copies of a row only once
         is_stiff = share > _FEW_DF or (
             not is_smooth and np.average(is_off, weights=self.weights) > _HALF_OFF
         )

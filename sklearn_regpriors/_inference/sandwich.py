@@ -7,12 +7,14 @@ the Hessian H of the loss, an unpenalised fit instead has the *sandwich* covaria
 
 import numpy as np
 
+from .._accuracy import EXACT_TOL
 from .._data import Data, Effort, Gram, LeastSquares, Moments, least_squares
-from .._linalg import Array, resolved_eigen
-from .._solvers import Observations
+from .._linalg import Array, count, resolved_eigen
+from .._solvers import Box, Influence, Observations, Penalty, Solver, Stopping
 from .base import TargetPosterior
 from .row_sites import PseudoData
 
+_RIDGE, _MAX_ITER = 1e-6, 200  # which single out the tied rows' slopes
 _PRIOR_ROWS = 10  # for each column: the weight of noise that is the same in all rows
 
 
@@ -21,15 +23,17 @@ class Sandwich(PseudoData):
         self,
         rows: Observations,
         eta: Array,
-        slopes: Array,
-        curvature: Array,
+        influence: Influence,
         df: float,
         sigma2: float,
     ) -> None:
         self.mean_weight, weights = 1.0, rows.objective.weights
+        slopes, squares, curvature, leeway = influence
+        if count(leeway.any(axis=0)) > 2 * df:  # any fit passes through df rows
+            slopes = _least_pull(rows, slopes, leeway)
         n, size = max(rows.n_rows, rows.weight), rows.n_features + 1
         inflation = n / max(n - df, 0.1 * n)  # the fit has absorbed some of the noise
-        spread = np.average(slopes**2, weights=weights) * inflation or sigma2
+        spread = np.average(squares, weights=weights) * inflation or sigma2
         typical = max(
             np.average(curvature, weights=weights), 1e-2 * abs(curvature).mean(), 1e-150
         )
@@ -43,7 +47,7 @@ class Sandwich(PseudoData):
         # Few rows say little of how the noise varies, so lean towards its being alike.
         trust = n / (n + _PRIOR_ROWS * size)
         hessian = trust * curvature + (1 - trust) * typical
-        variance = trust * slopes**2 * inflation + (1 - trust) * spread
+        variance = trust * squares * inflation + (1 - trust) * spread
         self.problem = _problem_of(
             rows, eta, slopes * weights, hessian * weights, variance * weights, sigma2
         )
@@ -55,6 +59,28 @@ class Sandwich(PseudoData):
 
     def move(self, share: float) -> None:
         """Nor does this."""
+
+
+def _least_pull(rows: Observations, slopes: Array, leeway: Array) -> Array:
+    """Choose the slopes of the rows that are tied on the fit, to move it least."""
+    X, weights = rows.objective.X, rows.objective.weights
+    tied, norms = np.flatnonzero(leeway.any(axis=0)), np.sqrt(X.squares(weights))
+    index = np.flatnonzero(np.append(rows.norms, rows.intercept))
+    pull = X.correlate((slopes * weights)[None])[0, index] / norms[index]
+    effects = X.block(index, tied) * weights[tied] / norms[index, None]
+    problem = least_squares(Data(effects, -pull[:, None]), False, all_columns=False)
+    box = Box.between(*leeway.take(tied, axis=1))
+    solver = Solver(problem, box, Stopping(EXACT_TOL, _MAX_ITER, set()))
+    penalty = Penalty(np.zeros(len(tied)), _RIDGE * weights[tied])
+    changes = solver.solve(penalty, with_df=False).values[0]
+    print(
+        "DBG",
+        solver.stopping.failures,
+        abs(pull).max(),
+        abs(effects @ changes + pull).max(),
+        np.ptp(leeway),
+    )
+    return slopes + np.bincount(tied, changes, len(slopes))
 
 
 def _problem_of(

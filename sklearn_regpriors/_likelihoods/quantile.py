@@ -8,10 +8,12 @@ import numpy as np
 from scipy import special
 
 from .._linalg import Array
-from .._solvers import PiecewiseLinearLoss, Start, kinked_method
+from .._solvers import Influence, PiecewiseLinearLoss, Start, kinked_method
 from .robust import Robust, rounding_of_loss, typical_size, weighted_quantile
 
 NOISE_LEVELS = special.ndtr(np.linspace(-4, 4, 161))
+_ROOT_2_PI = math.sqrt(2 * math.pi)
+_LEAST_NEAR = 3  # rows within a kernel's width, however far out the level is
 
 
 @dataclass(eq=False)
@@ -45,42 +47,40 @@ class QuantileFamily(Robust):
         ) / np.log(2)
         return replace(like, sigma2=np.array([max(2 * s * s, floor)]))
 
-    def influence(self, residuals: Array, weights: Array) -> tuple[Array, Array]:
+    def influence(self, residuals: Array, weights: Array) -> Influence:
         """The curvature is Powell's kernel estimate, with Hall and Sheather's width."""
         level, z = self.level, special.ndtri(self.level)
         off, off_weights = _off_the_fit(residuals, weights)
-        density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
-        reach = (
-            5.76 * density**2 / (2 * z * z + 1) / max(len(off), off_weights.sum())
-        ) ** (1 / 3)
-        reach = min(reach, 0.9 * level, 0.9 * (1 - level))
-        below, above = weighted_quantile(
-            off, off_weights, [level - reach, level + reach]
-        )
-        width = (
-            (above - below) / 2
-            or typical_size(abs(off), off_weights)
-            or self.variance**0.5
-        )
+        n, density = max(len(off), off_weights.sum()), np.exp(-z * z / 2) / _ROOT_2_PI
+        reach = (5.76 * density**2 / (2 * z * z + 1) / n) ** (1 / 3)
+        share = max(2 * min(reach, 0.9 * level, 0.9 * (1 - level)), _LEAST_NEAR / n)
+        width = weighted_quantile(abs(off), off_weights, min(share, 1))
+        width = width or self.variance**0.5
+        kernel = np.exp(-1.5 * (residuals / width) ** 2) * 3**0.5 / _ROOT_2_PI / width
         # The rows that the fit passes through would fake a density.
-        is_off = abs(residuals) >= abs(off).min()
-        kernel = (
-            np.exp(-((residuals / width) ** 2) * 1.5) * np.sqrt(1.5 / np.pi) / width
-        )
-        kernel = np.where(
-            is_off, kernel, np.average(kernel[is_off], weights=weights[is_off])
-        )
+        is_on = abs(residuals) < abs(off).min()
+        kernel[is_on] = np.average(kernel[~is_on], weights=weights[~is_on])
+        is_on |= residuals == 0
         factor = 4 * np.sqrt(self.variance / 2)
-        is_below = np.where(is_off, residuals < 0, 0.5)  # else rounding would decide
-        return factor * (level - is_below), factor * kernel
+        # Those rows count as below it by the share that balances the intercept.
+        lacking = weights @ (level - ((residuals < 0) & ~is_on))
+        below = np.clip(lacking / (weights @ is_on or 1), 0, 1)
+        return Influence(
+            slopes=factor * (level - np.where(is_on, below, residuals < 0)),
+            squares=np.full(len(residuals), factor**2 * level * (1 - level)),
+            curvature=factor * kernel,
+            leeway=factor * np.outer([below - 1, below], is_on),
+        )
 
-    def noise(self, residuals: Array, weights: Array) -> dict[str, Any]:
-        """Give the residuals' own quantiles, as the density only serves to fit one."""
-        return {
-            "noise_quantiles": weighted_quantile(
-                *_off_the_fit(residuals, weights), NOISE_LEVELS
-            )
-        }
+    def noise(self, residuals: Array, weights: Array, df: float) -> dict[str, Any]:
+        """Give the residuals' own quantiles, as the density only serves to fit one.
+
+        Any fit passes through df rows. Further ones are ties, which new rows have too.
+        """
+        off = _off_the_fit(residuals, weights)
+        if len(residuals) - len(off[0]) <= 2 * df:
+            residuals, weights = off
+        return {"noise_quantiles": weighted_quantile(residuals, weights, NOISE_LEVELS)}
 
 
 def _off_the_fit(residuals: Array, weights: Array) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._accuracy import EPS
 from .._linalg import Array
+from .._solvers import Influence
 from .family import Family
 
 
@@ -49,11 +50,11 @@ class Robust(Family):
         """Return what multiplies each learned scale, for it to suit `other` as well."""
 
     @abstractmethod
-    def influence(self, residuals: Array, weights: Array) -> tuple[Array, Array]:
-        """Return each row's slope of the loss, and an estimate of its curvature."""
+    def influence(self, residuals: Array, weights: Array) -> Influence:
+        """Return how each row bears on the fit."""
 
     @abstractmethod
-    def noise(self, residuals: Array, weights: Array) -> dict[str, Any]:
+    def noise(self, residuals: Array, weights: Array, df: float) -> dict[str, Any]:
         """Return what prediction intervals need to know of a new row's noise."""
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .._linalg import Array
-from .._solvers import Loss, Start, Terms
+from .._solvers import Influence, Loss, Start, Terms
 from .robust import Robust, rounding_of_loss, typical_size, weighted_quantile
 
 _MOST_DOF = 1000.0  # all but Gaussian
@@ -63,8 +63,8 @@ class StudentFamily(Robust):
         }
 
     def _slope_moments(self, residuals: Array, weights: Array) -> tuple[Any, Any]:
-        slopes, curvature = self.influence(residuals, weights)
-        return slopes**2 @ weights + 1e-280, np.maximum(curvature, 1e-3) @ weights
+        _, squares, curvature, _ = self.influence(residuals, weights)
+        return squares @ weights + 1e-280, np.maximum(curvature, 1e-3) @ weights
 
     def refitted(
         self, residuals: Array, weights: Array, floor: float, like: Self
@@ -96,13 +96,14 @@ class StudentFamily(Robust):
             dof=float(dof),
         )
 
-    def influence(self, residuals: Array, weights: Array) -> tuple[Array, Array]:
+    def influence(self, residuals: Array, weights: Array) -> Influence:
         assert self.dof
         ratio = residuals**2 / (self.dof * self.variance)
         pull = (1 + 1 / self.dof) / (1 + ratio)
-        return pull * residuals, pull * (1 - ratio) / (1 + ratio)
+        slopes, curvature = pull * residuals, pull * (1 - ratio) / (1 + ratio)
+        return Influence(slopes, slopes**2, curvature, np.zeros((2, len(slopes))))
 
-    def noise(self, residuals: Array, weights: Array) -> dict[str, Any]:
+    def noise(self, residuals: Array, weights: Array, df: float) -> dict[str, Any]:
         return {"dof": self.dof}
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .. import _speed as speed
-from .._accuracy import TIE
 from .._linalg import Array
 from .._model import Fit, Model
 from .._priors import ElasticPrior
@@ -16,7 +15,7 @@ from .grid import Grid, grid_along
 from .k_fold import k_fold_curve
 from .leave_one_out import newton_curve
 from .search import Search
-from .walk import Curve
+from .walk import Curve, first_least
 
 _RIDGE_SHARES = (1 / 64, 1 / 16, 1 / 4, 1 / 2)  # of the best pure ridge's λ2
 _MIXED_STEPS = 10 ** (-np.arange(-2, 22) / 8)  # multiples of the best pure lasso's λ1
@@ -109,8 +108,7 @@ def _mixtures(
 
 def _pick(search: Search, lines: list[Line]) -> tuple[int, int]:
     """Return the chosen line and the chosen point on it."""
-    least = min(line.least for line in lines) * (1 + TIE)
-    best = next(i for i, line in enumerate(lines) if line.least <= least)
+    best = first_least(np.array([line.least for line in lines]))
     return best, lines[best].curve.pick(search.one_se)
 
 

@@ -20,6 +20,11 @@ _LEAST_GROWTH = 5  # columns that must have entered before a rise counts as over
 _MAX_REFINEMENTS = 3
 
 
+def first_least(errors: Array) -> int:
+    least = errors.min()
+    return int((errors <= least + TIE * abs(least)).argmax())
+
+
 class Curve(NamedTuple):
     """Held-out error along falling penalties."""
 
@@ -30,7 +35,7 @@ class Curve(NamedTuple):
 
     def best(self) -> int:
         """Return the position of the least error. Ties go to the stronger penalty."""
-        return int((self.error <= self.error.min() * (1 + TIE)).argmax())
+        return first_least(self.error)
 
     def pick(self, one_se: bool) -> int:
         best = self.best()

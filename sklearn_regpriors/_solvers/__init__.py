@@ -5,7 +5,7 @@ from .kinked.loss import PiecewiseLinearLoss
 from .kinked.simplex import kinked_method
 from .l1.dual import soft_threshold
 from .newton.loop import Newton
-from .newton.loss import Loss, SoftmaxHessian, Start, Terms
+from .newton.loss import Influence, Loss, SoftmaxHessian, Start, Terms
 from .newton.problem import Observations, Point
 from .newton.solver import SEPARATED, NewtonSolver
 from .problem import Box, Penalty, Ray, Solution, Stopping

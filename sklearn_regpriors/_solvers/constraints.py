@@ -77,7 +77,7 @@ class Constraints(NamedTuple):
 
 
 def _least_distance(rows: Array, gaps: Array, least: float) -> Array:
-    """Return the shortest z with ``rows z >= gaps``, which is no shorter than `least`."""
+    """Return the shortest z with ``rows z >= gaps``, at least `least` long."""
     norms, is_used = np.linalg.norm(rows, axis=1) + 1e-150, rows.any(axis=0)
     rows, gaps = rows[:, is_used] / norms[:, None], gaps / norms
     z = np.zeros(len(is_used))

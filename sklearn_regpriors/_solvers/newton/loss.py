@@ -21,6 +21,15 @@ class Terms(NamedTuple):
     curvature: Array  # (K, n) the second; for the multinomial, the probabilities
 
 
+class Influence(NamedTuple):
+    """What a sandwich covariance needs of each row's loss, without its weight."""
+
+    slopes: Array  # minus the first derivative in η
+    squares: Array  # an estimate of their mean square
+    curvature: Array  # and of the second derivative
+    leeway: Array  # (2, n) the least and the most that a kink lets the slope change
+
+
 class Start(NamedTuple):
     """About the best fit that has only intercepts."""
 
