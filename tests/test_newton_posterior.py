@@ -284,3 +284,13 @@ def test_a_flat_feature_leaves_a_distant_class_improbable():
     X, y = load_iris(return_X_y=True)
     fitted = MAPLogisticRidge(relative_scale=[1, np.inf, 1, 1], compute_posterior=True)
     assert fitted.fit(X, y).predict_proba(X[70:71], quantiles=[0.95])[0, 0] < 0.05
+
+
+def test_features_in_large_units_do_not_hide_a_dummy_that_the_map_finds():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([20 * rng.normal(size=(600, 10)), rng.integers(2, size=600)])
+    y = rng.logistic(size=600) < X @ np.r_[np.full(10, 0.005), 1.0]
+    model = MAPLogisticRidge(compute_posterior=True).fit(X, y)
+    lower, upper = model.posterior_.interval(0.9)[0, -1]
+    assert model.coef_[0, -1] > 0.6
+    assert lower < model.coef_[0, -1] < upper

@@ -200,7 +200,11 @@ def _predictors(
 
 
 def averaged(
-    model: Model, target: int, fit: Fit, at_mode: GaussianPosterior
+    model: Model,
+    target: int,
+    fit: Fit,
+    at_mode: GaussianPosterior,
+    most_lambda: float = np.inf,
 ) -> GaussianPosterior:
     """Average over the common variance. Groups keep their ratios to it."""
     prior, sigma2 = model.prior, model.likelihood.sigma2
@@ -209,4 +213,6 @@ def averaged(
         prior = replace(prior, relative_scale=prior.relative_scale * np.sqrt(tau2))
     spectrum = model.spectrum(prior.penalty(lambda2=1).l2)
     given = None if sigma2 is None else sigma2[target]
-    return averaged_over_scale(at_mode, spectrum, target, prior, given, fit.sigma2)
+    return averaged_over_scale(
+        at_mode, spectrum, target, prior, given, fit.sigma2, most_lambda
+    )

@@ -38,6 +38,10 @@ from .error_bars import (
 # Classes say little against effects that are all tiny. At 1, 90% intervals covered 76%
 # of 300 effects in 100 rows; at 2, a few large effects came out too large.
 _WEAK_PRIOR_POWER = 1.5
+_TALL, _MOST_NARROWING = (
+    5,
+    3.0,
+)  # rows for each feature; a factor on the chosen variance
 
 
 class PseudoDataErrorBars:
@@ -98,9 +102,14 @@ class PseudoDataErrorBars:
             return self._at(prior.filled(tau2=tau2 * factor), sweeps)
 
         at_mode = at(1)
+        # Features in unlike units can mislead the evidence, but not held-out error.
+        is_tall = pseudo.problem.n_rows > _TALL * prior.n_features
+        narrowing = _MOST_NARROWING if is_tall and not prior.groups else np.inf
         if not pseudo.depends_on_the_prior:
             model = self._model(prior)
-            return averaged(model, 0, model.fit(sigma2, tau2=tau2)[0], at_mode)
+            fit = model.fit(sigma2, tau2=tau2)[0]
+            lam = sigma2 / np.max(tau2, where=np.isnan(prior.scales["tau2"]), initial=0)
+            return averaged(model, 0, fit, at_mode, narrowing * lam)
         if pseudo.typical_size > LARGE_ETA:  # as a MAP of separable classes may be
             tau2 = tau2 * (LARGE_ETA / pseudo.typical_size) ** 2
             at_mode = at(1)
@@ -108,7 +117,8 @@ class PseudoDataErrorBars:
         values = model.spectrum(prior.filled(tau2=tau2).penalty(1).l2).eigenvalues
         if not len(values):
             return at_mode
-        return over_variances(pseudo, at, values, model.problem.n_contrasts, sigma2)
+        n = model.problem.n_contrasts
+        return over_variances(pseudo, at, values, n, sigma2, narrowing * sigma2)
 
     def _sampled(self, prior: ElasticPrior, seed: int) -> TargetPosterior:
         pseudo, quiet = self._pseudo, self._search._replace(track=silent)

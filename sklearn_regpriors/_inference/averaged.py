@@ -43,6 +43,7 @@ def averaged_over_scale(
     prior: ElasticPrior,
     sigma2: float | None,
     mode_sigma2: float,
+    most_lambda: float = np.inf,
 ) -> GaussianPosterior:
     """Return the Gaussian with the mean and covariance of the mixture over λ.
 
@@ -51,6 +52,7 @@ def averaged_over_scale(
     if not len(values := spectrum.eigenvalues):
         return at_mode
     logs = log_lambda_grid(values)
+    logs -= max(logs[-1] - np.log(most_lambda), 0)
     for _ in range(2):  # narrow the grid to where the mass is
         score = log_posterior(spectrum, target, sigma2, np.exp(logs))[0]
         held, step = logs[score > score.max() - _NEGLIGIBLE], logs[1] - logs[0]

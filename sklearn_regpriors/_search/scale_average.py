@@ -32,6 +32,7 @@ def over_variances(
     eigenvalues: Array,
     n: int,
     lam: float,
+    most_lambda: float,
 ) -> GaussianPosterior:
     """Return the posterior at the mean prior sd, with the mixture's mean and spread.
 
@@ -43,6 +44,8 @@ def over_variances(
     logs, scores, means, stds = [], [], [], []
     for direction in -1, 1:
         for i in range(direction > 0, _MAX_STEPS):
+            if lam * np.exp(-direction * i * _STEP) > most_lambda:
+                break
             logs.append(direction * i * _STEP)
             found = posterior_at(np.exp(logs[-1]))
             prior = weak_prior(eigenvalues, n, lam * np.exp([-logs[-1]]))[0]
