@@ -8,6 +8,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from sklearn_regpriors._estimators import noise_memo
+
 SEEDED = {
     "derandomize": True,
     "database": None,
@@ -17,6 +19,11 @@ SEEDED = {
 settings.register_profile("quick", max_examples=40, **SEEDED)
 settings.register_profile("thorough", max_examples=4000, **SEEDED)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def forget_other_tests():
+    noise_memo.forget()
 
 
 class FailOnSkip:

@@ -82,6 +82,15 @@ class Data(NamedTuple):
         ]
         return np.concatenate(hashes)
 
+    def fingerprint(self) -> tuple[Any, ...]:
+        """Return what tells these rows from any others, at the cost of one pass."""
+        probe, start = probe_vector(self.X.shape[0]), 0
+        if self.X.dtype == np.float64:
+            return probe @ self.X, *self[1:]
+        chunks = self._replace(index=None).chunks()
+        sums = sum(probe[start : (start := start + x.n_rows)] @ x.X for x in chunks)
+        return sums, *self[1:]
+
     def check_magnitude(self, x_square: float, y_square: float) -> None:
         """Name the cause where the largest mean squares are out of range."""
         for name, largest in (("X", x_square), ("y", y_square)):

@@ -1,6 +1,6 @@
 """The fit of a MAP estimator: learn the scales, and describe the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Any
 
@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 
 from .. import _speed as speed
 from .._accuracy import LOST_PIVOT
-from .._data import Data, Fold, Folds, LeastSquares, least_squares, split_data
+from .._data import Data, Fold, Folds, LeastSquares, Split, least_squares, split_data
 from .._inference import Posterior
 from .._inputs.offset import check_offset
 from .._inputs.per_feature import is_integer
@@ -20,10 +20,11 @@ from .._limits import check_posterior_size
 from .._linalg import Array, count, pivoted_cholesky
 from .._model import Fit, Model
 from .._priors import ElasticPrior
-from .._search import Search, learn
+from .._search import Noise, Search, learn, silent
 from .._solvers import Stopping
 from .attributes import describe_groups, fitted_attributes, posterior_attributes
 from .error_bars import posteriors
+from .noise_memo import remembered
 from .plan import Plan, warn, warn_of_failures
 
 
@@ -47,16 +48,49 @@ class MAPPlan(Plan):
             if self.keeps_posterior or not is_gaussian:
                 check_posterior_size(n_rows, self.layout.features.size, is_gaussian)
 
-    def problem_of(
-        self, data: Data, X: Any, split_params: dict[str, Any]
-    ) -> tuple[LeastSquares, Folds[Fold] | None]:
+    def fit_rows(
+        self, data: Data, X: Any, split_params: dict[str, Any], last_coef: Any
+    ) -> dict[str, Any]:
         if self.search.criterion == "cv":
             splits = make_splits(self.cv, self.random_state, data, X, split_params)
-            return split_data(data, self.fit_intercept, splits)
-        is_one_fit = not (self.search.criterion or self.keeps_posterior)
-        is_sparse_fit = is_one_fit and not self.priors[0].is_gaussian
-        all_columns = not is_sparse_fit or self.layout.targets.size > speed.FEW_TARGETS
-        return least_squares(data, self.fit_intercept, all_columns), None
+            if not self.search.has_spectrum:
+                self.recall_noise(data, splits)
+            if self.priors[0].learned or not self.search.noise:
+                problem, folds = split_data(data, self.fit_intercept, splits)
+                return self.fit(problem, folds, last_coef)
+        is_one_fit = bool(self.search.noise) or not self.search.criterion
+        all_columns = (
+            not is_one_fit
+            or self.keeps_posterior
+            or self.priors[0].is_gaussian
+            or self.layout.targets.size > speed.FEW_TARGETS
+        )
+        problem = least_squares(data, self.fit_intercept, all_columns)
+        return self.fit(problem, None, last_coef)
+
+    def recall_noise(self, data: Data, splits: list[Split]) -> None:
+        """Settle sigma2, if its search is one that other given scales would share."""
+        prior, search = self.priors[0], self.search._replace(has_spectrum=False)
+        if (
+            self.likelihood.sigma2 is not None
+            or not prior.given
+            or self.layout.targets.size > 1
+            or search.track is not silent  # callbacks must see the search
+        ):
+            return
+        prior, stopping = prior.relaxed(), self.stopping._replace(failures=set())
+
+        def learn_noise() -> tuple[Noise, set[str]]:
+            pilot = replace(self, priors=[prior], stopping=stopping)
+            fit = learn(pilot.only_model(data, splits), search)[0]
+            return Noise(fit.sigma2, fit.search), stopping.failures
+
+        settings = self.fit_intercept, self.standardize, search.one_se, stopping
+        shape = [getattr(prior, field.name) for field in fields(prior)]
+        inputs = data.fingerprint(), splits, self.likelihood, shape, settings
+        noise, failures = remembered(inputs, learn_noise)
+        self.search = self.search._replace(noise=noise)
+        self.stopping.failures.update(failures)
 
     def count_stream_folds(self) -> int:
         if self.search.criterion == "loo":
@@ -140,8 +174,10 @@ class MAPPlan(Plan):
         sds = [prior.filled(**fit.scales).std() for prior, fit in zip(priors, fits)]
         return posterior_attributes(posterior, sds, x_std, mean_weight)
 
-    def path_model(self, data: Data) -> Model:
-        """Return the model of the only target, with no folds."""
+    def only_model(self, data: Data, splits: list[Split]) -> Model:
+        """Return the model of the only target."""
+        if splits:
+            return self.models(*split_data(data, self.fit_intercept, splits), None)[0]
         problem = least_squares(data, self.fit_intercept, all_columns=True)
         return self.models(problem, None, None)[0]
 

@@ -78,6 +78,8 @@ class NewtonPlan(MAPPlan):
                 "The posterior is improper: a class has no row with weight. Drop its "
                 "rows, or set compute_posterior=False."
             )
+        if self.search.criterion == "cv":
+            self.recall_noise(data, splits)
         start, results = self.start(last_coef), []
         for i in range(self.layout.targets.size):
             one = data._replace(y=data.y[:, i : i + 1])
@@ -108,8 +110,8 @@ class NewtonPlan(MAPPlan):
         learns = any(prior.learned for prior in self.priors)
         return super().count_stream_folds() if learns else 1
 
-    def path_model(self, data: Data) -> Model:
-        return self._model(data.compact(), 0, [], None)
+    def only_model(self, data: Data, splits: list[Split]) -> Model:
+        return self._model(data.compact(), 0, splits, None)
 
     def prior_of(self, target: int, x_std: Array) -> ElasticPrior:
         if self.offset is not None:

@@ -101,7 +101,7 @@ def map_path(
     prior = replace(
         prior, scales=prior.scales | {name: _varying(name, prior.scales[name])}
     )
-    model = replace(plan, likelihood=likelihood, priors=[prior]).path_model(data)
+    model = replace(plan, likelihood=likelihood, priors=[prior]).only_model(data, [])
     sigma2 = likelihood.sigma2[0]
     scales = _default_scales(model, name, sigma2) if scales is None else scales
     scales = np.array(scales, dtype=np.float64, ndmin=1)

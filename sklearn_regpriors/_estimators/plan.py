@@ -37,7 +37,8 @@ class Plan(ABC):
         self, data: Data, X: Any, split_params: dict[str, Any], last_coef: Any
     ) -> dict[str, Any]:
         """Return the fitted attributes. `X` is the user's, for a splitter."""
-        return self.fit(*self.problem_of(data, X, split_params), last_coef)
+        problem = least_squares(data, self.fit_intercept, all_columns=True)
+        return self.fit(problem, None, last_coef)
 
     def fit_partitions(self, partitions: Partitions, last_coef: Any) -> dict[str, Any]:
         return self.fit_stream(
@@ -49,12 +50,6 @@ class Plan(ABC):
         self.check_size(stream.n_rows)
         parts, p = stream.folds(), stream.n_features
         return self.fit(*split_moments(parts, p, self.fit_intercept), last_coef)
-
-    def problem_of(
-        self, data: Data, X: Any, split_params: dict[str, Any]
-    ) -> tuple[LeastSquares, Folds[Fold] | None]:
-        """Return the problem and any folds."""
-        return least_squares(data, self.fit_intercept, all_columns=True), None
 
     def count_stream_folds(self) -> int:
         """Return how many a stream must keep, or refuse what needs the rows."""

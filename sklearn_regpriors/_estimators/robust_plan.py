@@ -52,6 +52,9 @@ class RobustPlan(NewtonPlan):
             raise ValueError('criterion="loo" needs a smooth loss. Use criterion="cv".')
         return super().fit_rows(data, X, split_params, last_coef)
 
+    def recall_noise(self, data: Data, splits: list[Split]) -> None:
+        """Here sigma2 comes from the fit's own residuals, so nothing is shared."""
+
     def _needs_folds(self) -> bool:
         return any(prior.learned or prior.given for prior in self.priors)
 

@@ -13,4 +13,4 @@ from .pseudo_data import (
     settle,
 )
 from .scale_average import LARGE_ETA, over_variances
-from .search import BY_EVIDENCE, Search, Tracker, silent
+from .search import BY_EVIDENCE, Noise, Search, Tracker, silent

@@ -43,14 +43,17 @@ def by_cross_validation(model: Model, search: Search) -> Fit:
     that learns all the scales, and a second search then holds the given ones fixed.
     """
     prior, given_sigma2 = model.prior, model.likelihood.sigma2
-    if given_sigma2 is None:
+    solution = None
+    if given_sigma2 is not None:
+        sigma2, record = given_sigma2[0], None
+    elif search.noise:
+        sigma2, record = search.noise
+    else:
         lines = _search(model, search, prior.relaxed() if prior.given else prior, 0.0)
         sigma2, solution = _noise_variance(model, search, lines)
-    else:
-        sigma2, solution = given_sigma2[0], None
+        record = _record(search, lines, sigma2) if lines else None
     if prior.learned and (prior.given or solution is None):
-        lines = _search(model, search, prior, sigma2)
-    record = _record(search, lines, sigma2) if lines else None
+        record = _record(search, _search(model, search, prior, sigma2), sigma2)
     learned = {
         name: record[name][record.best_index] for name in prior.learned if record
     }

@@ -21,12 +21,20 @@ def silent(name: str, n_steps: int) -> AbstractContextManager[Callable[[], bool]
     return nullcontext(lambda: False)
 
 
+class Noise(NamedTuple):
+    """A noise variance that held-out error gave, and the record of that search."""
+
+    sigma2: float
+    record: Bunch | None
+
+
 class Search(NamedTuple):
     criterion: str | None  # None where nothing is learned
     has_spectrum: bool  # for `MAPRidge` without bounds, on data that can be factorised
     one_se: bool
     n_jobs: int | None
     track: Tracker
+    noise: Noise | None = None  # where sigma2 has been learned already
 
     def record(
         self,
