@@ -14,7 +14,7 @@ from sklearn import linear_model as sk
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GroupKFold
 from sklearn.preprocessing import scale
 
 from benchmarks._data import alpha_max, dense_problem, stored_problem
@@ -78,12 +78,6 @@ def option_cases(n, p):
 
 def search_cases():
     X, y = dense_problem(1000, 100, 20, correlation=0.5)
-    # The same penalties on the folds, if sigma2 is learned as that of the noise.
-    sigma2 = MAPLasso().fit(X, y).sigma2_
-    alphas = alpha_max(X, y) * np.geomspace(0.5, 0.005, 10)
-    ours = GridSearchCV(MAPLasso(), {"b": sigma2 / (0.8 * len(y) * alphas)})
-    peer = GridSearchCV(sk.Lasso(), {"alpha": alphas})
-    yield fits("grid of 10 with sigma2 learned, 1000x100", ours, peer, X, y)
 
     groups = np.arange(len(y)) // 10
     folds = list(GroupKFold().split(X, y, groups))

@@ -8,7 +8,8 @@ reached. A peer is cut off at --cap, or once it is clearly behind another. Needs
 fork, so Linux or macOS.
 
 jobs:
-  fit        one lasso or elastic net (l1_ratio 0.5), at 0.1 and 0.01 of lambda_max
+  fit        one lasso or elastic net (l1_ratio 0.5), at 0.1 and 0.01 of lambda_max,
+             and for the large real sets a lasso at 0.001
   path       100 lasso fits, down to 0.001 of lambda_max (0.01 if n < p)
   lasso-cv   MAPLasso() against LassoCV()
   cv-glmnet  MAPLasso() against 5-fold cv.glmnet
@@ -16,6 +17,7 @@ jobs:
   ridge-cv   MAPRidge() against RidgeCV(), BayesianRidge() and fastridge
   ridge      one ridge fit against Ridge()
   grid       GridSearchCV over a Pipeline, 6 penalties by 5 folds, against Lasso
+  auto-grid  the same, with our sigma2 left to be learned
 
 With --glm, the problems have classes, counts or amounts. The jobs are then fit (with a
 ridge too), cv-glmnet, and for classes path and ridge-cv (against LogisticRegressionCV).
@@ -32,7 +34,7 @@ from scipy import sparse
 from benchmarks._output import Saved, duration, print_machine, progress
 from benchmarks._speed import glm_jobs, ours
 from benchmarks._speed.cell import Cell
-from benchmarks._speed.jobs import JOBS
+from benchmarks._speed.jobs import JOBS, jobs_of
 from benchmarks._speed.problems import all_problems
 from benchmarks._speed.race import FINAL_BUDGET, Race, Trial
 from benchmarks._speed.report import print_report, write_files
@@ -85,7 +87,10 @@ def gram_floor(X):
 
 def measure(job, problem, X, y, floor, servers, saved, cap):
     alphas = job.alphas(X, y)
-    solve = partial(getattr(type(job), "solve", ours.solve), job, X, y, alphas)
+    if isinstance(job, glm_jobs.GLMJob):
+        solve = partial(job.solve, X, y, alphas)
+    else:
+        solve = ours.call_of(job, X, y, alphas)
     solve()  # compile, as the peers do before they are timed
     seconds, coefs = rested_time(solve, FINAL_BUDGET)
     objectives = job.objectives(X, y, alphas, coefs) if job.has_objective else None
@@ -103,7 +108,7 @@ def main():
         for problem in args.problems:
             X, y = problem.load()
             floor = None if args.glm else gram_floor(X)
-            jobs = glm_jobs.jobs_of(problem.kind) if args.glm else JOBS
+            jobs = glm_jobs.jobs_of(problem.kind) if args.glm else jobs_of(problem)
             cells += [
                 measure(job, problem, X, y, floor, servers, saved, args.cap)
                 for job in jobs

@@ -9,7 +9,7 @@ from benchmarks._speed.jobs import Job
 from benchmarks._speed.problems import Problem
 from benchmarks._speed.race import Trial, best_objectives, excess
 
-NEAR_FLOOR = 1.25
+NEAR_FLOOR = 1.3
 
 
 @dataclass

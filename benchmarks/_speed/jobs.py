@@ -1,6 +1,6 @@
 """The jobs, their targets and their objective, in scikit-learn's parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks._data import alpha_max
+from benchmarks._speed.problems import LARGE
 
 N_FOLDS = 5
 SOLVERS = ("sklearn-gram", "glmnet", "adelie", "sklearn", "celer", "skglm")
@@ -63,18 +64,23 @@ class Job:
 
 JOBS = [
     *(
-        Job("fit", "fit", SOLVERS, 5, 2, l1_ratio, fraction)
+        Job("fit", "fit", SOLVERS, 4, 1.5, l1_ratio, fraction)
         for l1_ratio in (1.0, 0.5)
         for fraction in (0.1, 0.01)
     ),
-    Job("path", "path", SOLVERS, 10, 2),
-    Job("lasso-cv", "lasso-search", ("LassoCV",), 30, 3),
-    Job("cv-glmnet", "lasso-search", ("cv.glmnet",), 8, 2),
-    Job("enet-cv", "enet-search", ("ElasticNetCV",), 5, 1),
-    Job("ridge-cv", "ridge-search", RIDGE_SEARCHES, 3, 1, l1_ratio=0.0),
-    Job("ridge", "ridge", ("Ridge",), 1.5, 1, l1_ratio=0.0),
-    Job("grid", "grid", ("GridSearchCV",), 2, 1),
+    Job("path", "path", SOLVERS, 12, 2),
+    Job("lasso-cv", "lasso-search", ("LassoCV",), 35, 10),
+    Job("cv-glmnet", "lasso-search", ("cv.glmnet",), 12, 4),
+    Job("enet-cv", "enet-search", ("ElasticNetCV",), 15, 5),
+    Job("ridge-cv", "ridge-search", RIDGE_SEARCHES, 3, 1.2, l1_ratio=0.0),
+    Job("ridge", "ridge", ("Ridge",), 2, 1.2, l1_ratio=0.0),
+    Job("grid", "grid", ("GridSearchCV",), 2.5, 1.2),
+    Job("auto-grid", "grid", ("GridSearchCV",), 1.5, 1),
 ]
+
+
+def jobs_of(problem):
+    return JOBS + [replace(JOBS[0], fraction=0.001)] * (problem.name in LARGE)
 
 
 def grid_search(X, model, parameter, values):

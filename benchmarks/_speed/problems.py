@@ -54,13 +54,17 @@ STORED = [
     ("crime", "F", None, True),
     ("ames", "C", None, False),
     ("imdb_tfidf", "csr", 500, False),
+    ("wheat", "C", None, True),
+    ("mice", "C", None, False),
+    ("imdb_tfidf-all", "csr", None, False),
 ]
+LARGE = ("wheat", "mice", "imdb_tfidf-all")
 
 
 def all_problems(folder):
     """The generated problems, and the stored ones if `folder` is given."""
     problems = list(GENERATED)
     for name, layout, max_rows, held_out in STORED if folder else []:
-        source = partial(stored_problem, folder / f"{name}.npz", max_rows)
+        source = partial(stored_problem, folder / f"{name.split('-')[0]}.npz", max_rows)
         problems.append(Problem(name, layout, source, held_out))
     return problems
