@@ -2,42 +2,43 @@
 Quick start
 ===========
 
-A Laplace prior on scikit-learn's diabetes data, with its scale found in two ways:
-by the estimator itself, and by ``GridSearchCV``.
+Which measurements predict how diabetes progresses over a year, and how sure can we be?
+The data are scikit-learn's 442 diabetes patients, from Efron, Hastie, Johnstone and
+Tibshirani (2004).
 """
 
 # %%
-# With no arguments, ``MAPLasso`` learns the prior scale ``b`` and the noise variance.
+# ``MAPRidge`` puts a Gaussian prior on the coefficients. It learns the prior's variance
+# ``tau2`` and the noise variance ``sigma2`` from the data. The features are scaled
+# first, so each coefficient is the effect of one standard deviation.
 import matplotlib.pyplot as plt
-import numpy as np
 from sklearn.datasets import load_diabetes
-from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.pipeline import Pipeline
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_regpriors import MAPLasso, SearchDisplay
+from sklearn_regpriors import CoefficientDisplay, MAPRidge
 
-X, y = load_diabetes(return_X_y=True, scaled=False)
-X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+diabetes = load_diabetes(scaled=False)
+names = diabetes.feature_names
+X, X_new, y, y_new = train_test_split(diabetes.data, diabetes.target, random_state=0)
 
-learned = Pipeline([("scale", StandardScaler()), ("model", MAPLasso())])
-learned.fit(X_train, y_train)
-b, sigma2 = learned[-1].b_, learned[-1].sigma2_
-print(f"learned:     b = {b:.2f}, test R2 = {learned.score(X_test, y_test):.3f}")
-
-# %%
-# The scale is an ordinary parameter, so a grid search works too. Pass ``sigma2``:
-# left at "auto", it would be learned again for every candidate.
-scales = np.geomspace(0.2, 200, 16)
-pipeline = Pipeline([("scale", StandardScaler()), ("model", MAPLasso(sigma2=sigma2))])
-grid = GridSearchCV(pipeline, {"model__b": scales}, scoring="neg_mean_squared_error")
-best = grid.fit(X_train, y_train).best_estimator_
-print(f"grid search: b = {best[-1].b_:.2f}, test R2 = {best.score(X_test, y_test):.3f}")
+ridge = MAPRidge(compute_posterior=True)
+model = make_pipeline(StandardScaler(), ridge).fit(X, y)
+print(ridge.summary(feature_names=names))
 
 # %%
-# The two searches use different folds. Where the curve is flat, scales far apart
-# predict about equally well.
-_, ax = plt.subplots(layout="constrained")
-SearchDisplay.from_estimator(learned, ax=ax).lines_[0].set_label("built-in search")
-ax.plot(scales, -grid.cv_results_["mean_test_score"], "o", label="GridSearchCV")
-_ = ax.legend()
+# The MAP is the most probable value, and the columns ``2.5%`` and ``97.5%`` are the
+# ends of a 95% interval. Predictions have intervals too. We check them on new patients.
+lower, upper = model.predict(X_new, quantiles=[0.05, 0.95]).T
+inside = (lower <= y_new) & (y_new <= upper)
+print(f"\nThe 90% prediction intervals hold {inside.mean():.0%} of the new patients.")
+
+# %%
+# Body mass index (``bmi``), the blood test ``s5`` and blood pressure (``bp``) clearly
+# go with faster progression. The other blood tests have intervals that include zero.
+figure, ax = plt.subplots(layout="constrained")
+CoefficientDisplay.from_estimator(model, feature_names=names, ax=ax)
+ax.set_xlabel("Change in progression per standard deviation")
+figure.savefig("quick_start.png")
+print("Saved the picture as quick_start.png in the current directory.")
