@@ -29,7 +29,7 @@ w1, w2 = np.meshgrid(np.linspace(-1.6, 2.4, 300), np.linspace(-1.4, 4.0, 300))
 plane = np.stack([w1, w2], axis=-1)
 models = {2: MAPRidge(tau2=0.008, **settings), 1: MAPLasso(b=0.009, **settings)}
 
-_, axes = plt.subplots(1, 2, figsize=(8, 4.8), layout="constrained")
+figure, axes = plt.subplots(1, 2, figsize=(8, 5.4), layout="constrained")
 for ax, (order, model) in zip(axes, models.items()):
     coef = model.fit(X, y).coef_
     size = np.linalg.norm(plane, order, axis=-1)
@@ -39,7 +39,10 @@ for ax, (order, model) in zip(axes, models.items()):
     ax.axhline(0, color="0.7", linewidth=1)
     ax.axvline(0, color="0.7", linewidth=1)
     ax.plot(*mle, "k+", label="least squares")
-    ax.plot(*coef, "ko", label=f"MAP ({coef[0]:.2f}, {coef[1]:.2f})")
-    ax.set(title=type(model).__name__, xlabel="w1", ylabel="w2", aspect="equal")
-    ax.legend(loc="lower right", fontsize="small")
+    ax.plot(*coef, "ko", label="MAP")
+    title = f"{type(model).__name__}: MAP at ({coef[0]:.2f}, {coef[1]:.2f})"
+    ax.set(title=title, xlabel="w1", ylabel="w2", aspect="equal")
+ax.fill([], [], "C0", alpha=0.3, label="inside the prior's contour")
+ax.plot([], [], "C1", label="contours of the RSS")
+figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
 plt.show()

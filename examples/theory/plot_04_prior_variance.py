@@ -32,5 +32,5 @@ ax.semilogx(path.lambdas, np.linalg.norm(path.coefs, axis=1))
 ax.plot(table.lambdas, norms, "o")
 for tau2, point in zip(table.scales, zip(table.lambdas, norms)):
     ax.annotate(f"τ² = {tau2:g}", point, xytext=(6, 4), textcoords="offset points")
-ax.set(xlabel="Penalty λ", ylabel="Norm of the coefficients")
+ax.set(xlabel="Penalty λ", ylabel="Norm of the coefficients", ylim=(-5, 185))
 plt.show()

@@ -54,7 +54,8 @@ print(f"sigma2 = {grouped.sigma2_:.2f}")
 # ``as_prior`` hands a posterior to the next fit. Without an intercept, the result is
 # that of one fit to all the days' rows.
 X = rng.normal(size=(10, 8, 3))  # ten days of eight rows
-y = X @ [1.0, -0.5, 0.0] + rng.normal(size=(10, 8))
+truth = [1.0, -0.5, 0.0]
+y = X @ truth + rng.normal(size=(10, 8))
 first = MAPRidge(tau2=1.0, sigma2=1.0, fit_intercept=False, compute_posterior=True)
 
 model, means, intervals = first, [], []
@@ -66,10 +67,13 @@ for X_day, y_day in zip(X, y):
 print("day by day: ", means[-1].round(6))
 print("all at once:", first.fit(np.vstack(X), y.ravel()).coef_.round(6))
 
-_, ax = plt.subplots(figsize=(7, 3.6), layout="constrained")
+figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
 days = np.arange(1, 11)
-for mean, interval in zip(np.transpose(means), np.transpose(intervals, (1, 2, 0))):
-    ax.plot(days, mean, "o-")
-    ax.fill_between(days, *interval, alpha=0.2)
-ax.set(xlabel="Day", ylabel="Coefficients, with 95% intervals")
+means, intervals = np.array(means), np.array(intervals)
+for j in range(3):
+    ax.plot(days, means[:, j], "o-", label=f"coefficient {j + 1}")
+    ax.fill_between(days, *intervals[:, j].T, alpha=0.2)
+ax.hlines(truth, 1, 10, color="k", linestyle="--", linewidth=1, label="truth")
+ax.set(xlabel="Day", ylabel="Posterior mean and 95% interval", xticks=days)
+figure.legend(loc="outside lower center", ncols=4)
 plt.show()
