@@ -413,3 +413,16 @@ def test_a_flat_median_fit_of_many_columns_ends_on_the_rows(bounds):
     X, y = make_data(100, 600)
     fitted = MAPRidge(np.inf, sigma2=2.0, likelihood="laplace", bounds=bounds)
     assert_close(fitted.fit(X, y).predict(X), y, 1e-9)
+
+
+@pytest.mark.parametrize("likelihood", ["student_t", "laplace"])
+@pytest.mark.parametrize("shift", [0.0, 1.5, 2.0, 3.0, 8.0])
+def test_a_dummy_of_one_row_is_about_as_unsure_as_that_row(likelihood, shift):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(1000, 2)), np.arange(1000) == 0])
+    y = X[:, 0] + np.append(shift, rng.standard_t(3, 999))
+    size = [1, 1, np.inf if shift == 0 else 0.2]
+    model = MAPLasso(likelihood=likelihood, relative_scale=size, compute_posterior=True)
+    posterior = model.fit(X, y).posterior_
+    assert abs(posterior.mean[2]) < shift + 1
+    assert 0.7 * (shift == 0) < posterior.std[2] < 2.5

@@ -45,7 +45,8 @@ class Sandwich(PseudoData):
             self.problem = least_squares(alike, rows.intercept, all_columns=True)
             return
         # Few rows say little of how the noise varies, so lean towards its being alike.
-        trust = n / (n + _PRIOR_ROWS * size)
+        # That holds most for the rows that a rare column rests on.
+        trust = 1 / (1 + _PRIOR_ROWS * _leverages(rows) * rows.weight / n)
         hessian = trust * curvature + (1 - trust) * typical
         variance = trust * squares * inflation + (1 - trust) * spread
         self.problem = _problem_of(
@@ -59,6 +60,14 @@ class Sandwich(PseudoData):
 
     def move(self, share: float) -> None:
         """Nor does this."""
+
+
+def _leverages(rows: Observations) -> Array:
+    """Return each row's at a weight of 1, as if the columns were uncorrelated."""
+    X, index = rows.objective.X, np.flatnonzero(np.append(rows.norms, rows.intercept))
+    precisions = 1 / X.squares(rows.objective.weights)[index]
+    blocks = (X.block(index, some) for some in X.row_slices(len(index)))
+    return np.concatenate([precisions @ block**2 for block in blocks])
 
 
 def _least_pull(rows: Observations, slopes: Array, leeway: Array) -> Array:
