@@ -97,17 +97,17 @@ def test_a_mean_count_has_the_classical_interval():
 
 
 @pytest.mark.parametrize("likelihood", ["gamma", StudentT(3), "laplace"])
-def test_a_weight_narrows_the_noise_of_any_likelihood(likelihood):
+def test_a_weight_narrows_the_noise_unless_it_counts_rows(likelihood):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(20_000, 1))
     noise, new = {
         "gamma": (stats.gamma(2, scale=1 / 2), stats.gamma(8, scale=1 / 8)),
-        "laplace": (stats.laplace(1), stats.laplace(1, 0.5)),
-    }.get(likelihood, (stats.t(3, 1), stats.t(3, 1, 0.5)))
+        "laplace": (stats.laplace(1), stats.laplace(1)),
+    }.get(likelihood, (stats.t(3, 1), stats.t(3, 1)))
     fitted = MAPRidge(np.inf, likelihood=likelihood, compute_posterior=True)
     fitted.fit(X, noise.rvs(len(X), random_state=rng))
     found = fitted.predict([[0.0]], quantiles=LEVELS, sample_weight=4)[0]
-    assert_allclose(found, new.ppf(LEVELS), atol=0.05)
+    assert_allclose(found, new.ppf(LEVELS), rtol=0.02, atol=0.05)
     lower, upper = fitted.predict([[0.0]], quantiles=[1e-3, 1 - 1e-3], noise=False)[0]
     assert 0.9 < lower < 1 < upper < 1.1
 

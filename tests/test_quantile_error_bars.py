@@ -54,3 +54,21 @@ def test_an_extreme_level_of_a_y_with_a_long_tail_is_learned(estimator):
     model = estimator(likelihood=Quantile(0.99)).fit(X, y)
     assert model.search_.score.min() < 0  # the wild rows' constants are left out
     assert np.mean(y <= model.predict(X) + 1e-6) == pytest.approx(0.99, abs=0.005)
+
+
+def test_a_level_with_no_row_beyond_it_has_no_error_bars():
+    X, y = mostly_zeros(0, n=50)
+    with pytest.raises(ValueError, match="at least 100 rows"):
+        MAPRidge(likelihood=Quantile(0.99), compute_posterior=True).fit(X, y)
+
+
+@pytest.mark.parametrize("likelihood", ["laplace", "student_t"])
+def test_intervals_cover_under_weights_that_are_not_counts(likelihood):
+    covered = []
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        X, weights = rng.normal(size=(300, 3)), rng.lognormal(-0.5, 1, 300)
+        model = MAPRidge(np.inf, likelihood=likelihood, compute_posterior=True)
+        model.fit(X, rng.normal(size=300), weights)
+        covered.append(model.posterior_.interval(0.9).prod(axis=1) < 0)
+    assert 0.84 < np.mean(covered) < 0.96

@@ -161,7 +161,7 @@ class LinearModel(AutoRequest, CallbackSupportMixin, BaseEstimator):
             The targets, each a regression of its own; or a classifier's labels.
         sample_weight : array-like of shape (n_samples,), default=None
             Precisions: a row's noise variance is ``sigma2 / weight``. For a
-            classifier, the number of times that a row counts.
+            classifier or a robust likelihood, the number of times that a row counts.
         groups : array-like of shape (n_samples,), default=None
             Labels of rows that belong together. Scales are then learned by
             cross-validation that keeps each group in one fold, or by the `cv` splitter.

@@ -199,10 +199,12 @@ class TweediePredictor(Predictor):
 
 @dataclass(eq=False)
 class StudentPredictor(Predictor):
+    """Robust weights count rows, so here and below they leave the noise alone."""
+
     dof: Any
 
     def _spread(self, question: Question, variance: Array, factors: Any) -> Array:
-        dof, squared_scale = np.asarray(self.dof), question.noise_variance * factors
+        dof, squared_scale = np.asarray(self.dof), question.noise_variance
         if (quantiles := question.quantiles) is None:
             return np.sqrt(squared_scale * dof / np.maximum(dof - 2, 0) + variance)
         scores = special.stdtrit(dof[..., None], quantiles)
@@ -221,10 +223,10 @@ class QuantilePredictor(Predictor):
     def _spread(self, question: Question, variance: Array, factors: Any) -> Array:
         if (quantiles := question.quantiles) is None:
             squares = np.trapezoid(self.noise_quantiles**2, NOISE_LEVELS)
-            return np.sqrt(squares * factors + variance)
-        size, median = np.sqrt(factors)[..., None], self._noise_at([0.5])
-        noise = (self._noise_at(quantiles) - median) * size
-        return median * size + _widened(noise, variance, quantiles)
+            return np.sqrt(squares + variance)
+        median = self._noise_at([0.5])
+        noise = self._noise_at(quantiles) - median
+        return median + _widened(noise, variance, quantiles)
 
 
 def _gaussian_spread(question: Question, variance: Array) -> Array:

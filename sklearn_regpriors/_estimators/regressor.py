@@ -76,8 +76,8 @@ class Regressor(RegressorMixin, LinearModel, _Noise):
             predicted, such as the mean of y at these features, and not for one new y.
         sample_weight : float or array-like of shape (n_samples,), default=None
             The new rows' precisions, on the scale of those in `fit`. They change only
-            the noise in the error bars. None is the mean weight of the training rows,
-            or 1 for a robust likelihood.
+            the noise in the error bars. None is the mean weight of the training rows.
+            Under a robust likelihood, weights count rows, and change nothing here.
 
         Returns
         -------

@@ -50,6 +50,15 @@ class RobustPlan(NewtonPlan):
             and self.search.criterion == "loo"
         ):
             raise ValueError('criterion="loo" needs a smooth loss. Use criterion="cv".')
+        level = getattr(self.likelihood, "level", 0.5)
+        least = 1 / min(level, 1 - level) - 1e-6
+        n = max(data.n_rows, 0 if data.weights is None else data.weights.sum())
+        if self.keeps_posterior and n < least and level != 0.5:
+            raise ValueError(
+                f"Error bars for the quantile {level:g} need at least {least:.0f} "
+                f"rows, so that one lies beyond it; got n_samples={n:g}. Use a level "
+                "nearer 0.5, or compute_posterior=False."
+            )
         return super().fit_rows(data, X, split_params, last_coef)
 
     def recall_noise(self, data: Data, splits: list[Split]) -> None:

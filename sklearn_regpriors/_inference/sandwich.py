@@ -31,24 +31,25 @@ class Sandwich(PseudoData):
         slopes, squares, curvature, leeway = influence
         if count(leeway.any(axis=0)) > 2 * df:  # any fit passes through df rows
             slopes = _least_pull(rows, slopes, leeway)
-        n, size = max(rows.n_rows, rows.weight), rows.n_features + 1
+        # A whole weight stands for so many independent rows, and any other for one.
+        copies = np.ones(len(weights)) if count(weights % 1) else weights
+        n, size, each = copies.sum(), rows.n_features + 1, weights / copies
         inflation = n / max(n - df, 0.1 * n)  # the fit has absorbed some of the noise
         spread = np.average(squares, weights=weights) * inflation or sigma2
         typical = max(
             np.average(curvature, weights=weights), 1e-2 * abs(curvature).mean(), 1e-150
         )
         response = eta + slopes / typical
-        alike = Data(
-            rows.data.X, response[:, None], weights * (sigma2 * typical**2 / spread)
-        )
+        precision = sigma2 * typical**2 / spread / np.average(each, weights=weights)
+        alike = Data(rows.data.X, response[:, None], weights * precision)
         if n < _PRIOR_ROWS * size or rows.n_rows < 2 * size:
             self.problem = least_squares(alike, rows.intercept, all_columns=True)
             return
         # Few rows say little of how the noise varies, so lean towards its being alike.
         # That holds most for the rows that a rare column rests on.
-        trust = 1 / (1 + _PRIOR_ROWS * _leverages(rows) * rows.weight / n)
+        trust = 1 / (1 + _PRIOR_ROWS * _leverages(rows) * each)
         hessian = trust * curvature + (1 - trust) * typical
-        variance = trust * squares * inflation + (1 - trust) * spread
+        variance = (trust * squares * inflation + (1 - trust) * spread) * each
         self.problem = _problem_of(
             rows, eta, slopes * weights, hessian * weights, variance * weights, sigma2
         )
