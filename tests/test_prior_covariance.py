@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg, special
+from scipy import linalg, special, stats
+from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from sklearn_regpriors import MAPLogisticRidge, MAPRidge, Quantile, map_path
@@ -224,3 +225,30 @@ def test_bounds_that_a_singular_covariance_cannot_meet_are_refused():
     )
     with pytest.raises(ValueError, match="lie within the bounds"):
         ridge.fit(*make_data())
+
+
+def test_bounds_that_repeat_each_other_are_counted_once():
+    """Forty coefficients are all but one number, whose posterior is a cut normal."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 40)) / 40, rng.normal(size=30)
+    K = 1 + 1e-6 * np.cos(np.subtract.outer(np.arange(40), np.arange(40)) / 9)
+    model = MAPRidge(1.0, sigma2=1.0, prior_covariance=K, bounds=(0, None))
+    model.set_params(fit_intercept=False, compute_posterior=True).fit(X, y)
+    total = X.sum(axis=1)
+    sd = (1 + total @ total) ** -0.5
+    mean = total @ y * sd**2
+    exact = stats.truncnorm(-mean / sd, np.inf, mean, sd)
+    assert_allclose(model.posterior_.std, exact.std(), rtol=0.1)
+    assert_allclose(model.posterior_.mean, exact.mean(), atol=0.1 * sd)
+    assert not hasattr(model, "log_evidence_")
+
+
+def test_standardizing_leaves_a_carried_posterior_alone():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(100, 3)) * [1, 50, 7], columns=list("abc"))
+    y = X["a"] + rng.normal(size=100)
+    last = MAPRidge(standardize=True, compute_posterior=True).fit(X[["a", "b"]], y)
+    this = clone(last.as_prior()).fit(X, y)
+    prior_sd = this.summary().to_frame()["prior_sd"]
+    assert_allclose(prior_sd[["a", "b"]], last.posterior_.std)
+    assert_allclose(prior_sd["c"] * X["c"].std(ddof=0), this.tau2_[2] ** 0.5)

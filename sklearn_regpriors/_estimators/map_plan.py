@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
-from sklearn.utils import Bunch
+from sklearn.utils import Bunch, check_random_state
 
 from .. import _speed as speed
 from .._accuracy import LOST_PIVOT
 from .._data import Data, Fold, Folds, LeastSquares, Split, least_squares, split_data
-from .._inference import Posterior
+from .._inference import Posterior, resampled
 from .._inputs.offset import check_offset
 from .._inputs.per_feature import is_integer
 from .._inputs.splits import N_FOLDS, make_splits
@@ -170,6 +170,13 @@ class MAPPlan(Plan):
     ) -> dict[str, Any]:
         """Return the attributes that come with each target's posterior."""
         is_flat = self.layout.single and not self.layout.n_outputs
+        if priors[0].box.constraints:
+            seed, failures = (
+                check_random_state(self.random_state).randint(2**31),
+                set[str](),
+            )
+            found = [resampled(each, seed, failures) for each in found]
+            warn_of_failures(failures)
         posterior = Posterior(found, is_flat, self.layout.features.labels)
         sds = [prior.filled(**fit.scales).std() for prior, fit in zip(priors, fits)]
         return posterior_attributes(posterior, sds, x_std, mean_weight)

@@ -13,6 +13,8 @@ from .._linalg import Array
 from .._priors import CovariancePrior, ElasticPrior, Groups
 from .map_estimator import MAPEstimator
 
+_IN_DATA_UNITS = "in_data_units"
+
 
 @dataclass(eq=False, repr=False)
 class RidgePrior(MAPEstimator):
@@ -29,7 +31,10 @@ class RidgePrior(MAPEstimator):
             check_covariance_size(len(index), layout.n_coefs)
             for prior in priors:
                 self._check_covariance_fits(prior, index, layout)
-            return CovariancePrior.of_each(priors, covariance, index, layout.n_outputs)
+            is_raw = _is_in_data_units(self.prior_covariance)
+            return CovariancePrior.of_each(
+                priors, covariance, index, layout.n_outputs, is_raw
+            )
         if self.feature_groups is None:
             return priors
         if isinstance(self.tau2, Real):
@@ -65,6 +70,8 @@ class RidgePrior(MAPEstimator):
         It needs ``compute_posterior=True``. The intercept is not carried over: the
         next fit gives it a flat prior again. After a fit to named columns, the next X
         may have more of them. Those are independent, and their variance is learned.
+        Where the covariance is a pandas DataFrame, `standardize` is carried over and
+        acts only on those. Otherwise leave it False, or it rescales the covariance.
 
         Returns
         -------
@@ -95,6 +102,7 @@ class RidgePrior(MAPEstimator):
             mean = dict(zip(labels, mean.tolist()))
             covariance = _labelled(covariance, labels)
         carried = {k: v for k, v in vars(self).items() if k in ("likelihood", "offset")}
+        carried["standardize"] = self.standardize and _is_in_data_units(covariance)
         if "sigma2_" in vars(self):
             carried["sigma2"] = np.squeeze(vars(self)["sigma2_"]).item()
         return type(self)(
@@ -107,8 +115,15 @@ class RidgePrior(MAPEstimator):
         )
 
 
+def _is_in_data_units(covariance: Any) -> bool:
+    """Tell a posterior's, which `standardize` must leave alone."""
+    return getattr(covariance, "attrs", {}).get(_IN_DATA_UNITS, False)
+
+
 def _labelled(matrix: Any, labels: list[Any]) -> Any:
     """Return a pandas DataFrame, or for users of polars alone a dict of columns."""
     if pandas := sys.modules.get("pandas"):
-        return pandas.DataFrame(matrix, labels, labels)
+        frame = pandas.DataFrame(matrix, labels, labels)
+        frame.attrs[_IN_DATA_UNITS] = True
+        return frame
     return dict(zip(labels, matrix))

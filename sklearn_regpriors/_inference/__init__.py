@@ -13,4 +13,4 @@ from .sampled import SampledPosterior, sampled_posteriors
 from .sandwich import Sandwich
 from .summary import Summary
 from .tabulation import Estimates, summarise
-from .truncation import truncated
+from .truncation import resampled, truncated

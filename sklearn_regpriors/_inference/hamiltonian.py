@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._linalg import Array
+from .tilted import Tilted
 
 N_CHAINS = 100
 _N_WARM, _N_KEPT, _MAX_LEAPS, _MAX_BOUNCES = 20, 50, 30, 200
@@ -21,6 +22,14 @@ class Walls(NamedTuple):
 
     normals: Array
     floors: Array
+
+    @classmethod
+    def of(cls, along: Array, tilted: Tilted) -> "Walls":
+        """Return the bounds of the values ``tilted.centre + z along``."""
+        std = np.tile(np.linalg.norm(along, axis=0), 2)
+        gaps = np.append(tilted.lower - tilted.centre, tilted.centre - tilted.upper)
+        normals, is_real = np.vstack([along.T, -along.T]), gaps > -np.inf
+        return cls((normals / std[:, None])[is_real], (gaps / std)[is_real])
 
     def drift(self, z: Array, velocity: Array, time: float) -> tuple[Array, Array]:
         """Return the places and velocities after moving in straight lines."""

@@ -31,6 +31,13 @@ class JointPosterior:
         tuple[Array, Array] | None
     )  # draws of w and the noise, to replace `joint`
 
+    @classmethod
+    def of_one(cls, joint: TargetPosterior, seed: int) -> "JointPosterior":
+        """Return one output's posterior in this form, for draws to correct."""
+        level = np.array([joint.y_mean]), joint.x_mean[None]
+        root, zeros = np.sqrt([[joint.level_variance]]), 0 * joint.mean
+        return cls(joint, *level, root, zeros > 0, zeros, seed, None)
+
     @property
     def log_evidence(self) -> float:
         return self.joint.log_evidence

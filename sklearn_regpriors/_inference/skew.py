@@ -115,11 +115,7 @@ class _Density:
         std = posterior.std[has_site]
         self._precision += self._root * (tilted.precision - std**-2) @ self._root.T
         self._pull += self._root @ tilted.slope
-        normals = np.vstack([(self._root / std).T, -(self._root / std).T])
-        floors = np.append(
-            (tilted.lower - tilted.centre) / std, (tilted.centre - tilted.upper) / std
-        )
-        self.walls = Walls(normals[floors > -np.inf], floors[floors > -np.inf])
+        self.walls = Walls.of(self._root, tilted)
 
     def __call__(self, z: Array) -> tuple[Array, Array]:
         eta = z @ self._slopes.mT + self._centres

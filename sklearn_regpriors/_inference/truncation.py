@@ -5,16 +5,22 @@ probability of the bounds (Cunningham, Hennig & Lacoste-Julien 2011).
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._linalg import Array, diagonal, inverse_cholesky, squared_norms
+from .._linalg import Array, diagonal, inverse_cholesky, pivoted_cholesky, squared_norms
 from .._priors import CovariancePrior
 from .._solvers import Covariance
 from .gaussian import GaussianPosterior
+from .hamiltonian import Walls, hamiltonian_draws
+from .joint import JointPosterior
 from .propagation import NOT_CONVERGED, Sweeper
 from .tilted import Tilted
+
+_BINDS = 0.01  # a site's share of its coefficient's precision
+_ALIKE = 0.9  # a correlation between two coefficients
+_N_CHAINS = 30
 
 
 class _Cut(NamedTuple):
@@ -58,6 +64,40 @@ def truncated(
     )
 
 
+def _repeat(root: Array, tilted: Tilted) -> bool:
+    """Tell whether bounds that bind are near copies, each of which EP counts anew."""
+    variance = squared_norms(root)
+    binds = 1 - tilted.precision * variance > _BINDS
+    unit = root[:, binds] / np.sqrt(variance[binds])
+    return bool(np.triu(abs(unit.T @ unit), 1).max(initial=0) > _ALIKE)
+
+
+def resampled(found: Any, seed: int, failures: set[str]) -> Any:
+    """Return a truncated posterior as it is, or by draws if its bounds repeat."""
+    joint: Any = found.joint if isinstance(found, JointPosterior) else found
+    root, sites, tilted = joint.covariance.root, joint.has_site, joint.tilted
+    root = pivoted_cholesky(root.T @ root)[0]
+    if getattr(found, "corrected", None) or not _repeat(root[:, sites], tilted):
+        return found
+    # In units z of the approximation, take each site out and put its walls in.
+    std, along = joint.std[sites], root[:, sites]
+    precision = np.eye(len(root)) + along * (tilted.precision - std**-2) @ along.T
+    pull, rng = along @ tilted.slope, np.random.default_rng(seed)
+
+    def density(z: Array) -> tuple[Array, Array]:
+        image = z @ precision
+        return (z * (pull - image / 2)).sum(axis=1), pull - image
+
+    start, walls = np.zeros((_N_CHAINS, len(root))), Walls.of(along, tilted)
+    if (z := hamiltonian_draws(density, start, walls, rng)) is None:
+        failures.add(NOT_CONVERGED)
+        return found
+    found = found if found is not joint else JointPosterior.of_one(joint, seed)
+    noise = rng.standard_normal((len(z), len(found.level_root)))
+    draws = np.clip(joint.mean + z @ root, *joint.bounds)
+    return replace(found, corrected=(draws, noise))
+
+
 def _log_prior_mass(prior: CovariancePrior, has_site: Array) -> float:
     """Return that of the bounds. A flat prior has a density of 1, or is uniform."""
     bounds, is_flat = prior.bounds_array(), np.isinf(prior.std())
@@ -78,4 +118,6 @@ def _cut(mean: Array, factors: Array, bounds: Array) -> _Cut:
         z = (sweeper.shift - sweeper.precision * mean) @ factors @ root.T @ root
         sweeper.update(mean + factors @ z, squared_norms(root @ factors.T))
     log_probability = np.log(root.diagonal()).sum() - z @ z / 2 + sweeper.log_mass
+    if _repeat(root @ factors.T, sweeper.tilted):
+        log_probability = np.nan
     return _Cut(z, root, sweeper.tilted, log_probability, sweeper.converged)

@@ -26,6 +26,7 @@ class CovariancePrior(ElasticPrior):
     centre: Any = field(kw_only=True)
     root: Array = field(kw_only=True)
     limits: tuple[Array, Array] | None = field(kw_only=True)
+    is_raw: Array = field(kw_only=True)  # in the data's units, even if standardised
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,15 +42,22 @@ class CovariancePrior(ElasticPrior):
 
     @classmethod
     def of_each(
-        cls, priors: list[ElasticPrior], covariance: Array, index: Array, n_outputs: int
+        cls,
+        priors: list[ElasticPrior],
+        covariance: Array,
+        index: Array,
+        n_outputs: int,
+        is_raw: bool,
     ) -> list[ElasticPrior]:
         """Give these columns, of one tau2, the covariance ``tau2 covariance``."""
         first, k = priors[0], max(n_outputs, 1)
         root: Array = np.eye(first.n_features // k)
         root[np.ix_(index, index)] = _square_root(covariance)
+        raw = np.tile(np.isin(np.arange(len(root)), index) & is_raw, k)
         root = np.kron(np.eye(k), root)  # the classes are independent, and alike
         shape = first.relative_scale * root.any(axis=0), np.float64(0), None
         extras = {"centre": first.mean, "root": root, "limits": first.bounds}
+        extras["is_raw"] = raw
         return [cls(len(root), each.scales, *shape, **extras) for each in priors]
 
     @property
@@ -63,7 +71,8 @@ class CovariancePrior(ElasticPrior):
         return replace(self, limits=None)
 
     def standardized(self, x_std: Array) -> Self:
-        return replace(self, root=self.root / np.where(x_std > 0, x_std, 1.0)[:, None])
+        divisor = np.where((x_std > 0) & ~self.is_raw, x_std, 1.0)
+        return replace(self, root=self.root / divisor[:, None])
 
     def with_offset(self, column: int) -> Self:
         is_offset = np.arange(len(self.root)) == column
