@@ -86,10 +86,13 @@ def test_column_names_are_consistent(estimator):
 def test_pickles_and_clones_predict_the_same(name):
     X, y = make_data()
     fitted = model(name, compute_posterior=True).fit(X, y)
-    for copy in (pickle.loads(pickle.dumps(fitted)), clone(fitted).fit(X, y)):
-        assert_array_equal(
-            copy.predict(X, return_std=True), fitted.predict(X, return_std=True)
-        )
+    expected = fitted.predict(X, return_std=True)
+    loaded = pickle.loads(pickle.dumps(fitted))
+    assert_array_equal(loaded.predict(X, return_std=True), expected)
+    mean, std = clone(fitted).fit(X, y).predict(X, return_std=True)
+    assert_array_equal(mean, expected[0])
+    # The sampler's loops are vectorised or not by where their arrays lie in memory.
+    assert_allclose(std, expected[1], rtol=1e-13)
 
 
 @each_class
