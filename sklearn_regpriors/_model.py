@@ -1,7 +1,8 @@
 """A likelihood times a prior, on data: it gives the MAP and the posterior."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
@@ -110,23 +111,24 @@ class Model(Generic[AnyProblem, AnySolver]):
         k = len(solution.values)
         return self.fits_of(solution, [sigma2] * k, [learned] * k)
 
+    def fit_without_df(self: "GaussianModel", sigma2: float) -> list[Fit]:
+        """Like `fit` at given scales, but df is NaN unless it comes at no cost."""
+        solution = self.solver.solve(self.prior.penalty(sigma2), with_df=False)
+        return self.fits_of(solution, [sigma2], [{}])
+
     def fits_of(
-        self, solution: Solution, sigma2: Any, learned: Sequence[dict[str, Any]]
+        self,
+        solution: Solution,
+        sigma2: Any,
+        learned: Sequence[dict[str, Any]],
+        searches: Iterable[Bunch | None] = repeat(None),
+        log_evidence: Iterable[float] = repeat(np.nan),
     ) -> list[Fit]:
         """Put a solution in the user's terms. Each argument has a row a target."""
         coefs, intercepts = self._in_users_terms(solution)
-        return [
-            Fit(
-                coefs[i],
-                intercepts[i],
-                solution.values[i],
-                solution.df[i],
-                sigma2[i],
-                self.prior.filled_scales(_UNUSED | learned[i]),
-                solution.n_iter,
-            )
-            for i in range(len(coefs))
-        ]
+        scales = (self.prior.filled_scales(_UNUSED | each) for each in learned)
+        found = coefs, intercepts, solution.values, solution.df, sigma2, scales
+        return list(map(Fit, *found, repeat(solution.n_iter), searches, log_evidence))
 
     def path(self, name: str, scales: Array, sigma2: float) -> tuple[Array, ...]:
         """Return one target's coefs, intercepts and df at these values of a scale."""

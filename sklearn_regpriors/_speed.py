@@ -56,10 +56,15 @@ def starts_with_gram(n: int, p: int, n_targets: int) -> bool:
     return (p < 600 and n * p * p < 2e7) or p < min(n, n_targets)
 
 
-def switches_to_gram(n: int, p: int, n_violators: int, n_working: int) -> bool:
-    """Tell whether a dense working set would hold most columns, or copy tall ones."""
+def switches_to_gram(
+    n: int, p: int, n_violators: int, n_working: int, worst_ratio: float
+) -> bool:
+    """Tell whether a dense working set would hold most columns, or copy tall ones.
+
+    Near the largest useful penalty, most violators only correlate with a few that join.
+    """
     if n >= 5 * p:
-        return n_violators > 0.5 * p or n_working > p / 5
+        return (n_violators > 0.5 * p and worst_ratio > 15) or n_working > p / 4
     return p <= min(1.3 * n, 800) and n_violators > 0.8 * p
 
 
@@ -71,6 +76,16 @@ def slices_gram(n_columns: int, p: int) -> bool:
 def ridge_iterates(n: int, p: int, is_sparse: bool, can_factorise: bool) -> bool:
     """Tell whether products with X should be tried before a dense factorisation."""
     return (is_sparse or not can_factorise) and min(n, p) > 1000
+
+
+def copies_sparse(n_entries: int) -> bool:
+    """Tell whether a sparse X is so small, at 12 MB, that a copy hardly counts."""
+    return n_entries <= 1e6
+
+
+def steps_before_small_factor(n: int, p: int) -> int:
+    """Return the conjugate-gradient steps to try where no df is wanted, if any."""
+    return min(n, p) // 10 if min(n, p) >= 300 else 0
 
 
 def profiles(n: int, n_special: int, n_others: int) -> bool:

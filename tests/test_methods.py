@@ -165,7 +165,9 @@ def test_active_set(shape, storage, has_l2):
 
     def solve(max_iter):
         active = ActiveSet(case.problem, np.zeros(shape[1]), max_iter)
-        return active.solve(case.problem.gram, slice(None), l1s, l2, case.box, 0, True)
+        return active.solve(
+            case.problem.padded_gram, slice(None), l1s, l2, case.box, 0, True
+        )
 
     solution = solve(1000)
     for coef, l1, df in zip(solution.values, l1s, solution.df):

@@ -1,13 +1,17 @@
 """Problems big enough to reach every route of the solvers end at the optimum."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.preprocessing import scale
 
 from sklearn_regpriors import (
     MAPRidge,
+    SoftThresholdElasticNet,
     from_penalties,
 )
 
@@ -167,3 +171,18 @@ def test_the_iterative_ridge_search_equals_the_exact_one():
     iterated, exact = (MAPRidge(cv=3).fit(A, y).search_ for A in (X, X.toarray()))
     assert iterated.best_index == exact.best_index
     assert_allclose(iterated.score, exact.score[: len(iterated.score)], rtol=5e-3)
+
+
+@pytest.mark.parametrize("b", [np.inf, 30.0])
+def test_a_deferred_df_is_that_of_the_rows_as_they_were(b):
+    X, y = sparse_problem(400, 900, 0.025)
+    model = SoftThresholdElasticNet(b, 0.2, sigma2=1.0, standardize=True)
+    dense, stored = clone(model).fit(X.toarray(), y), clone(model).fit(X, y)
+    model.fit(X, y)
+    X.data[:] = 1
+    assert_allclose(model.coef_, dense.coef_, atol=1e-7)
+    assert_allclose(model.df_, dense.df_)
+    pickled = pickle.dumps(stored)
+    assert len(pickled) < X.data.nbytes / 2
+    assert_allclose(pickle.loads(pickled).df_, dense.df_)
+    assert model.fit(X[:2], y[:2]).df_ <= 2

@@ -75,7 +75,11 @@ def _needs_copy(data: Data) -> bool:
     if X.dtype != np.float64 or not X.flags.forc or data.index is not None:
         return True
     sample = X[:: len(X) // 64]  # only a sample, so allow a margin
-    return not has_small_mean(sample.mean(axis=0), sample.var(axis=0) / 4).all()
+    is_small = has_small_mean(sample.mean(axis=0), sample.var(axis=0) / 4)
+    if is_small.all():
+        return False
+    mean = np.full(len(X), 1 / len(X)) @ X  # the sample may have missed a rare dummy
+    return not has_small_mean(mean, np.square(sample - mean).mean(axis=0) / 4).all()
 
 
 def rows_of(data: Data, intercept: bool) -> Rows:

@@ -74,13 +74,19 @@ class Design:
     def columns(self, index: Array) -> Columns:
         """Return these columns, gathered for fast access."""
         mean = self.mean[index]
-        return self.stored.gather(index, self.rows, mean, self.root, self.axis)
+        stored, rows = self._source
+        return stored.gather(index, rows, mean, self.root, self.axis)
+
+    @cached_property
+    def _source(self) -> tuple[StoredMatrix, Array | None]:
+        return self.stored.for_gathering(self.rows)
 
     @cached_property
     def gram(self) -> Array:
         p = len(self.mean)
         if self.n_rows * p > speed.BLOCK_ENTRIES:
-            return Gram.of(Moments.of(self.data), p, self.stored.intercept).gram
+            problem = Gram.of(Moments.of(self.data), p, self.stored.intercept)
+            return np.ascontiguousarray(problem.gram)
         columns = self.columns(np.arange(p))
         return columns.cross(columns)
 

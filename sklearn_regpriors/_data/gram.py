@@ -19,7 +19,8 @@ from .moments import Moments
 class Gram(LeastSquares):
     """X'X and X'y. The rows, where at hand, are read again only to save digits."""
 
-    _gram: Array
+    _scatter: Array  # its leading block is X'X, but for the outer square of `_gap`
+    _gap: Array | None  # by which held-out rows are off their centre
     _xty: Array
     _read: Callable[[], Iterator[Chunk]] | None
     _hashes: Array | None
@@ -35,20 +36,24 @@ class Gram(LeastSquares):
     ) -> Self:
         """Centre on the mean of `centre`, which held-out rows take from training."""
         weight, mean, scatter = moments.weight, moments.mean, moments.scatter
-        variance = scatter.diagonal() / weight
+        variance = (squares := scatter.diagonal()) / weight
         useful = varies(variance, mean)
         x_std = np.sqrt(variance * useful)[:p]
-        root = moments.root
+        root, gap = moments.root, None
         if not intercept:
             centre = moments._replace(shift=0 * mean, shifted_mean=0 * mean)
         if centre is not None:
             mean, gap = centre.mean, moments.mean_from(centre) * np.sqrt(weight)
-            scatter = scatter + np.multiply.outer(gap, gap)
+            squares = squares + gap**2
             root = None if root is None else np.vstack([root, gap])
-            useful = varies(scatter.diagonal() / weight, 0)
-        if count(useful) < len(useful):
-            scatter = scatter * useful * useful[:, None]
-        squares = scatter.diagonal().copy()
+            useful = varies(squares / weight, 0)
+        if count(useful) < len(useful) and count(scatter[~useful]):
+            scatter = scatter.copy()
+            scatter[~useful], scatter[:, ~useful] = 0, 0
+        squares, xty = squares * useful, scatter[p:, :p].copy()
+        if gap is not None:
+            gap = gap * useful
+            xty += gap[p:, None] * gap[:p]
         read: Any = None
         if data:
             shift = (centre or moments).shift, (centre or moments).shifted_mean
@@ -69,8 +74,9 @@ class Gram(LeastSquares):
             norms=np.sqrt(squares[:p]),
             y_mean=mean[p:],
             yty=squares[p:],
-            _gram=scatter[:p, :p].copy(),
-            _xty=scatter[p:, :p].copy(),
+            _scatter=scatter,
+            _gap=None if gap is None else gap[:p],
+            _xty=xty,
             _read=read,
             _hashes=moments.hashes,
         )
@@ -81,7 +87,13 @@ class Gram(LeastSquares):
 
     @property
     def gram(self) -> Array:
-        return self._gram
+        return self.padded_gram[: self.n_features, : self.n_features]
+
+    @property
+    def padded_gram(self) -> Array:
+        if (gap := self._gap) is None:
+            return self._scatter
+        return self._scatter[: len(gap), : len(gap)] + np.multiply.outer(gap, gap)
 
     @property
     def has_residuals(self) -> bool:
@@ -134,13 +146,17 @@ class Gram(LeastSquares):
             lambda X, y: (X @ basis, y),
             x_mean=self.x_mean @ basis,
             norms=np.sqrt(gram.diagonal() * resolved),
-            _gram=gram,
+            _scatter=gram,
+            _gap=None,
             _xty=self.xty @ basis,
         )
 
     def rss(self, coefs: Array, columns: Array | None = None) -> Array:
         assert columns is None  # only a working set of the rows leaves columns out
-        rss = self.yty + np.einsum("ij,ij->i", coefs @ self.gram - 2 * self.xty, coefs)
+        image = coefs @ self._scatter[: self.n_features, : self.n_features]
+        rss = self.yty + np.einsum("ij,ij->i", image - 2 * self.xty, coefs)
+        if self._gap is not None:
+            rss += (coefs @ self._gap) ** 2
         terms = self.yty + (abs(coefs) @ self.norms) ** 2
         if not self.has_residuals or (rss >= CANCELLED * terms).all():
             return np.maximum(rss, 0.0)

@@ -56,6 +56,11 @@ class LeastSquares(Problem):
         """``X'X``, which must not be written to."""
 
     @property
+    def padded_gram(self) -> Array:
+        """A contiguous matrix whose leading block is `gram`."""
+        return self.gram
+
+    @property
     @abstractmethod
     def has_residuals(self) -> bool:
         """Whether `chunks` can be read, for residuals with digits that X'X lacks."""
@@ -67,7 +72,7 @@ class LeastSquares(Problem):
         """Return a new array with the Gram matrix of these columns, in rising order."""
         if len(index) == self.n_features:
             return self.gram.copy()
-        return self.gram.take(index, axis=0).take(index, axis=1)
+        return self.padded_gram.take(index, axis=0).take(index, axis=1)
 
     @abstractmethod
     def select(self, targets: slice) -> Self:

@@ -1,6 +1,7 @@
 """The one copy of X, dense or sparse, that all folds and targets share."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -66,6 +67,10 @@ class StoredMatrix(ABC):
     ) -> Columns:
         """Return these columns of these rows, less `mean` and times `root`."""
 
+    def for_gathering(self, rows: Array | None) -> tuple["StoredMatrix", Array | None]:
+        """Return the matrix and its rows from which these rows are gathered fastest."""
+        return self, rows
+
     def transformed(self, basis: Array) -> "StoredMatrix":
         """Return ``(X - mean) basis``, computed once for all the folds."""
         if self._transformed is None or self._transformed[0] is not basis:
@@ -128,6 +133,13 @@ class SparseMatrix(StoredMatrix):
     @cached_property
     def _by_columns(self) -> Any:
         return self.X.tocsc()
+
+    def for_gathering(self, rows: Array | None) -> tuple[StoredMatrix, Array | None]:
+        if rows is None or not speed.copies_sparse(self.X.nnz):
+            return self, rows
+        own_rows = copy(self)
+        own_rows._by_columns = self._by_columns[rows]
+        return own_rows, None
 
     @cached_property
     def _transpose(self) -> Any:

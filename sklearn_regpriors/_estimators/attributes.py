@@ -52,7 +52,10 @@ def fitted_attributes(
 
 def _stack(fits: list[Fit]) -> Any:
     coef, intercept, _, df, sigma2, scales, n_iter, search, evidence = zip(*fits)
-    stacked = {name: np.vstack([each[name] for each in scales]) for name in scales[0]}
+    stacked = {
+        name: np.reshape([each[name] for each in scales], (len(fits), -1))
+        for name in scales[0]
+    }
     arrays = map(np.array, (coef, intercept, (), df, sigma2))
     searches = list(search) if any(search) else None
     return *arrays, stacked, max(n_iter), searches, np.array(evidence)

@@ -46,6 +46,7 @@ _OPTIONAL: tuple[str, ...] = (
     "_labels",
 )
 _OPTIONAL += ("_offset", "_family", "_prior_sd", "_x_std", "_mean_weight")
+_OPTIONAL += ("df_", "_deferred_df")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

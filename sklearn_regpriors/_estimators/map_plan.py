@@ -1,7 +1,8 @@
 """The fit of a MAP estimator: learn the scales, and describe the result."""
 
+from copy import deepcopy
 from dataclasses import dataclass, fields, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.utils import Bunch, check_random_state
 
 from .. import _speed as speed
-from .._accuracy import LOST_PIVOT
+from .._accuracy import LOST_PIVOT, with_float_rules
 from .._data import Data, Fold, Folds, LeastSquares, Split, least_squares, split_data
 from .._inference import Posterior, resampled
 from .._inputs.offset import check_offset
@@ -21,7 +22,7 @@ from .._linalg import Array, count, pivoted_cholesky
 from .._model import Fit, Model
 from .._priors import ElasticPrior
 from .._search import Noise, Search, learn, silent
-from .._solvers import Stopping
+from .._solvers import Solver, Stopping
 from .attributes import describe_groups, fitted_attributes, posterior_attributes
 from .error_bars import posteriors
 from .noise_memo import remembered
@@ -66,7 +67,32 @@ class MAPPlan(Plan):
             or self.layout.targets.size > speed.FEW_TARGETS
         )
         problem = least_squares(data, self.fit_intercept, all_columns)
+        is_plain = not (self.search.criterion or self.keeps_posterior)
+        if is_plain and self.layout.single and data.is_sparse:
+            prior = self.priors[0]
+            if (
+                speed.copies_sparse(data.X.nnz)
+                and prior.basis is None
+                and not prior.groups
+            ):
+                return self._fit_with_df_deferred(data, problem, last_coef)
         return self.fit(problem, None, last_coef)
+
+    def _fit_with_df_deferred(
+        self, data: Data, problem: LeastSquares, last_coef: Any
+    ) -> dict[str, Any]:
+        """For sparse X, df can cost more than the fit, and a copy of X far less."""
+        if self.offset is not None:
+            check_offset(problem.x_std[self.offset])
+        (model,) = self.models(problem, None, self.start(last_coef))
+        assert model.likelihood.sigma2 is not None
+        (fit,) = model.fit_without_df(model.likelihood.sigma2[0])
+        attributes = self.attributes([fit], [], [])
+        if np.isnan(fit.df):
+            del attributes["df_"]
+            task = deepcopy(data), self.fit_intercept, model.prior, self.stopping, fit
+            attributes["_deferred_df"] = partial(_df_of, *task)
+        return attributes
 
     def recall_noise(self, data: Data, splits: list[Split]) -> None:
         """Settle sigma2, if its search is one that other given scales would share."""
@@ -214,6 +240,14 @@ class MAPPlan(Plan):
             )
 
         return list(map(model_of, range(len(priors))))
+
+
+@with_float_rules
+def _df_of(
+    data: Data, intercept: bool, prior: ElasticPrior, stopping: Stopping, fit: Fit
+) -> float:
+    solver = Solver(least_squares(data, intercept, False), prior.box, stopping)
+    return float(solver.df(fit.coordinates, prior.penalty(fit.sigma2)) + intercept)
 
 
 def _by_target(models: list[Model], fits: list[Fit]) -> list[tuple[Model, Fit]]:

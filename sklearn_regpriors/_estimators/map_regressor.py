@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils import Tags, column_or_1d
@@ -28,6 +28,19 @@ class MAPRegressor(MAPEstimator, Regressor):
         # The check of several targets ignores that tag, though they do work.
         tags.target_tags.multi_output = not tags.target_tags.positive_only
         return tags
+
+    if not TYPE_CHECKING:  # which would else take any name for an attribute
+
+        def __getattr__(self, name: str) -> float:
+            if name == "df_" and (deferred := vars(self).get("_deferred_df")):
+                self.df_ = deferred()
+                vars(self).pop("_deferred_df", None)
+                return self.df_
+            return super().__getattribute__(name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        hasattr(self, "df_")  # a deferred one holds the rows, which no pickle may
+        return super().__getstate__()
 
     def _is_gaussian(self) -> bool:
         return is_gaussian(self.likelihood)

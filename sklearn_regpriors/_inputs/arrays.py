@@ -60,6 +60,8 @@ def as_matrix(X: Any, estimator: Any = None) -> Any:
         X = _unpack_sparse_frame(X)
     if sparse.issparse(X) and X.ndim == 2 and X.dtype.kind in "biuf":
         X = X.astype(np.float64, copy=False)  # before duplicates add up and overflow
+        if X.format in ("csr", "csc") and min(X.shape):  # so nothing is left to check
+            return _canonical(X)
     X = check_array(
         X,
         accept_sparse=["csr", "csc"],
@@ -71,8 +73,10 @@ def as_matrix(X: Any, estimator: Any = None) -> Any:
         X = X.astype(np.float64)
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X must hold numbers, not {X.dtype}. Convert it first.")
-    if not sparse.issparse(X):
-        return _read_only(X)
+    return _canonical(X) if sparse.issparse(X) else _read_only(X)
+
+
+def _canonical(X: Any) -> Any:
     container = sparse.csr_array if X.format == "csr" else sparse.csc_array
     X = container(tuple(map(_read_only, (X.data, X.indices, X.indptr))), shape=X.shape)
     if not X.has_canonical_format:

@@ -1,6 +1,7 @@
 """Turn `cv` into positions among the rows that have weight."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -131,13 +132,22 @@ def _dealt_blocks(classes: Array, random_state: Any) -> Array:
     Shuffled rows would leak between the neighbours of a time series (Roberts et al.
     2017), and one block a fold would hold out whole levels of a sorted factor.
     """
-    rng, n_blocks = check_random_state(random_state), N_FOLDS * BLOCKS_A_FOLD
+    sizes, n_blocks = np.bincount(classes), N_FOLDS * BLOCKS_A_FOLD
+    deals = _seeded_deals if is_integer(random_state) else _deals
     fold = np.empty(len(classes), dtype=np.intp)
-    for label, size in enumerate(np.bincount(classes)):
-        dealt = np.concatenate([rng.permutation(N_FOLDS) for _ in range(BLOCKS_A_FOLD)])
+    for label, (size, dealt) in enumerate(zip(sizes, deals(random_state, len(sizes)))):
         lengths = size // n_blocks + (np.arange(n_blocks) < size % n_blocks)
         fold[classes == label] = dealt.repeat(lengths)
     return fold
+
+
+def _deals(random_state: Any, n_classes: int) -> Array:
+    rng, n_rounds = check_random_state(random_state), n_classes * BLOCKS_A_FOLD
+    rounds = [rng.permutation(N_FOLDS) for _ in range(n_rounds)]
+    return np.reshape(rounds, (n_classes, -1))
+
+
+_seeded_deals = lru_cache(_deals)  # seeding takes a tenth of a small search's time
 
 
 def _first_copies(data: Data, kept: Any) -> Any:

@@ -1,7 +1,8 @@
 """Scales for a Gaussian prior without bounds, from one exact factorisation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import repeat
 
 import numpy as np
 from sklearn.utils import Bunch
@@ -23,7 +24,7 @@ def by_spectrum(model: Model, search: Search) -> list[Fit]:
     prior, given_sigma2 = model.prior, model.likelihood.sigma2
     if not prior.learned:
         peak = peak_at_given_scales(model, prior)
-        fits = _fits_at(model, peak.spectrum, peak.lam, peak.sigma2)
+        fits = _fits_at(model, peak.spectrum, peak.lam, peak.sigma2, repeat(None))
         if prior.given:
             return fits
         # Least squares, for which the solver's refinement keeps a digit or two more.
@@ -48,8 +49,7 @@ def by_spectrum(model: Model, search: Search) -> list[Fit]:
             stationary_noise(spectrum, lam) if given_sigma2 is None else given_sigma2
         )
         records = map(curve_record, [search] * len(lam), curves, sigma2)
-    fits = _fits_at(model, spectrum, lam, sigma2)
-    return [fit._replace(search=record) for fit, record in zip(fits, records)]
+    return _fits_at(model, spectrum, lam, sigma2, records)
 
 
 def peak_at_given_scales(model: Model, prior: ElasticPrior) -> Peak:
@@ -63,11 +63,17 @@ def curve_record(search: Search, curve: Curve, sigma2: float) -> Bunch:
     return search.record(0 * ts, ts, sigma2, error, se, curve.pick(search.one_se))
 
 
-def _fits_at(model: Model, spectrum: Spectrum, lam: Array, sigma2: Array) -> list[Fit]:
+def _fits_at(
+    model: Model,
+    spectrum: Spectrum,
+    lam: Array,
+    sigma2: Array,
+    records: Iterable[Bunch | None],
+) -> list[Fit]:
     solution = Solution(spectrum.coefs(lam), spectrum.df(lam))
-    fits = model.fits_of(solution, sigma2, [{"tau2": tau2} for tau2 in sigma2 / lam])
+    learned = [{"tau2": tau2} for tau2 in sigma2 / lam]
     evidence = log_evidence_at(spectrum, lam, sigma2)
-    return [fit._replace(log_evidence=x) for fit, x in zip(fits, evidence)]
+    return model.fits_of(solution, sigma2, learned, records, evidence)
 
 
 def _evidence_records(search: Search, peak: Peak) -> Iterator[Bunch]:

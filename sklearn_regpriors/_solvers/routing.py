@@ -21,6 +21,11 @@ def as_iterative(problem: LeastSquares, n_columns: int) -> Rows | None:
     return problem if iterates else None
 
 
+def as_sparse_rows(problem: LeastSquares) -> Rows | None:
+    """For ridge by a few products with X, where only df would need a factorisation."""
+    return problem if isinstance(problem, Rows) and problem.is_sparse else None
+
+
 def as_screened(problem: LeastSquares) -> Rows | None:
     """For an L1 penalty on a working set, which gathers only the columns it needs."""
     if not isinstance(problem, Rows) or problem.data is None:

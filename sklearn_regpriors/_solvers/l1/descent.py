@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._data import Columns
-from ..._linalg import Array
+from ..._linalg import Array, count
 from ..._speed import MIN_SWEEPS, WORK_BETWEEN_INTERRUPTS
 from ..compiled import compiled
 from ..problem import Box, Penalty
@@ -23,7 +23,7 @@ def coordinate_descent(
     sweep, kept = compiled().sweep, compiled().MEMORY
     data, indices, *rest = columns.storage()
     storage, problem = (data, *rest), (columns.squares(), *penalty, *box[:2], slack)
-    state = np.concatenate([coef, y - columns.apply(coef)])
+    state = np.concatenate([coef, y - columns.apply(coef) if count(coef) else y])
     shapes = (kept, len(state)), (kept, len(coef)), (2 * kept + 1, kept)
     history = tuple(map(np.empty, shapes))
     stretch = min(int(WORK_BETWEEN_INTERRUPTS / columns.sweep_cost), max_sweeps // 8)

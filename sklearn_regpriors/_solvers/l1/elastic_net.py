@@ -48,7 +48,7 @@ class ElasticNet:
             work, self._screening = self._screening.work, None
             active.coef[:] = 0
             active.coef[work.index] = work.active.coef
-        gram = self._problem.gram
+        gram = self._problem.padded_gram
         ts = ts[: speed.penalties_a_call(len(gram)), None]
         l1s, l2 = ray.base.l1 + ts * ray.direction.l1, ray.base.l2
         return active.solve(gram, slice(None), l1s, l2, self._box, self._tol, with_df)

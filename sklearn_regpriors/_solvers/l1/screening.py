@@ -120,11 +120,14 @@ class Screening:
         if len(new) > (room := speed.max_joining(p, support)):
             new = np.sort(new[np.argpartition(ratios[new], -room)[-room:]])
         size = len(work) + max(len(new) - len(idle), 0)
-        if not self.rows.is_sparse and speed.switches_to_gram(n, p, n_violators, size):
+        worst = float(ratios.max())
+        if not self.rows.is_sparse and speed.switches_to_gram(
+            n, p, n_violators, size, worst
+        ):
             return None
         if speed.drops_idle(len(idle) - len(new), len(work)):
             work.drop(idle)
             idle = idle[:0]
         if len(new):
             work.add(new, idle)
-        return float(ratios.max()), speed.is_far(count(ratios > 1), support)
+        return worst, speed.is_far(count(ratios > 1), support)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ... import _accuracy as accuracy
 from ..._data import Rows
-from ..._linalg import Array, count, probe_vector
+from ..._linalg import Array, count, median, probe_vector
 from ..problem import Solution
 from .direct import shared_df
 
@@ -69,7 +69,7 @@ def _preconditioner(rows: Rows, l2: Array, free: Array) -> Array:
     )
     excess = count(penalised) / rows.n_rows
     if excess > 1:
-        typical = 1 + 2 * excess * np.median(squares[penalised] / l2[penalised])
+        typical = 1 + 2 * excess * median(squares[penalised] / l2[penalised])
         diagonal = np.where(penalised, np.maximum(l2, squares / typical), diagonal)
     return diagonal
 

@@ -23,7 +23,7 @@ def ritz_pairs(
         known, length = basis[: size - k], np.linalg.norm(block, axis=1)
         for _ in range(2):
             block = block - block @ known.T @ known
-        vectors, upper = np.linalg.qr(block.T)
+        vectors, upper = _orthonormal(block.T)
         if not (abs(upper.diagonal()) > 1e-4 * length).all():  # no new direction
             return None
         basis[size - k : size] = vectors.T
@@ -41,3 +41,10 @@ def ritz_pairs(
             return None
         last = error
     return None
+
+
+def _orthonormal(columns: Array) -> tuple[Array, Array]:
+    if columns.shape[1] > 1:
+        return np.linalg.qr(columns)
+    length = np.sqrt(columns.T @ columns)  # at a tenth of LAPACK's overhead
+    return columns / (length + 1e-300), length

@@ -7,7 +7,7 @@ from ... import _speed as speed
 from ..._data import LeastSquares
 from ..._linalg import Array, count
 from ..problem import Ray, Solution, Stopping, concatenate
-from ..routing import as_dual, as_iterative
+from ..routing import as_dual, as_iterative, as_sparse_rows
 from .direct import dual_cholesky, primal_cholesky
 from .iterative import conjugate_gradients
 from .krylov import Krylov
@@ -44,6 +44,10 @@ class Ridge:
         problem, (tol, max_iter, _) = self.problem, self._stopping
         prior_sd = prior_sd_of(problem, l2, self._free)
         rows = as_iterative(problem, count(prior_sd))
+        if not (rows or with_df):
+            steps = speed.steps_before_small_factor(problem.n_rows, count(prior_sd))
+            rows = as_sparse_rows(problem) if steps else None
+            tol, max_iter = min(tol, accuracy.EXACT_TOL / 10), min(max_iter, steps)
         if rows and not self._needs_rank(l2, prior_sd):
             if problem.can_factorise:
                 max_iter = min(max_iter, speed.MAX_STEPS_BEFORE_FACTORISING)
