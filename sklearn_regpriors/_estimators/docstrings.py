@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from inspect import cleandoc
+from inspect import cleandoc, signature
 from typing import Any, TypeVar
 
 _Class = TypeVar("_Class", bound=type)
@@ -134,6 +134,9 @@ def with_shared_docs(cls: _Class) -> _Class:
     cls.__doc__ = text.format_map(
         {k: cleandoc(f"\n    {v}") for k, v in _PARTS.items()}
     )
+    # scikit-learn asks for it several times in each clone, and building it is slow.
+    init: Any = vars(cls)["__init__"]
+    init.__signature__ = signature(init)
     return cls
 
 

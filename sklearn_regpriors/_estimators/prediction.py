@@ -114,6 +114,12 @@ class Predictor:
     def score(self, y: Any, predicted: Array, offset: Array, weights: Any) -> float:
         if self.offset is not None:
             y, predicted = shaped_like(predicted, y) - offset, predicted - offset
+        is_plain = type(y) is np.ndarray and y.dtype == float and weights is None
+        if is_plain and y.shape == predicted.shape == (len(y),):
+            with np.errstate(all="ignore"):  # a tenth of the time of r2_score's checks
+                unexplained = np.mean((y - predicted) ** 2) / y.var()
+            if np.isfinite(unexplained):
+                return float(1 - unexplained)
         return r2_score(y, predicted, sample_weight=weights)
 
     def sklearn_model(self) -> Any:
