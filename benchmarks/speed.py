@@ -4,8 +4,8 @@ Every call is the public one, with its validation and default threads, and its t
 is the best of a few after a warm-up (a slow call runs once). We run at our
 defaults. Each peer runs at its defaults, and then at the loosest power of ten of
 its tolerance at which its objective is within 1e-6 of the best that anybody
-reached. A peer is cut off at --cap, or once it is clearly behind another. Needs
-fork, so Linux or macOS.
+reached. A peer is cut off at --cap or 1.5 times our time, whichever is longer, or once
+it is clearly behind another. Needs fork, so Linux or macOS.
 
 jobs:
   fit        one lasso or elastic net (l1_ratio 0.5), at 0.1 and 0.01 of lambda_max,
@@ -95,6 +95,7 @@ def measure(job, problem, X, y, floor, servers, saved, cap):
     seconds, coefs = rested_time(solve, FINAL_BUDGET)
     objectives = job.objectives(X, y, alphas, coefs) if job.has_objective else None
     key = f"{problem.name} {X.shape} {problem.layout}: {job.name} {job.variant}"
+    cap = max(cap, 1.5 * seconds)  # or a peer that is cut off would prove nothing
     trials = saved.get(key, Race(servers, job, X, y, alphas, objectives, cap).run)
     progress(f"{key}: {duration(seconds)}")
     trials = [Trial(*trial) for trial in trials]
