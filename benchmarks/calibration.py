@@ -5,6 +5,7 @@ any miss, for predictions, and is shown over that of `BayesianRidge`.
 """
 
 import argparse
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -145,6 +146,15 @@ def print_treatments(names, n_trials):
     print_table("A flat feature that the others predict", rows)
 
 
+def print_families(title, families, measure, n_trials):
+    rows = []
+    for family in families:
+        progress(f"{title} {family}")
+        results = measure(family, n_trials, n_jobs=-1)
+        rows.append(family._asdict() | {k: f"{v:.2f}" for k, v in results.items()})
+    print_table(title, rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=40)
@@ -152,12 +162,7 @@ def main():
     args = parser.parse_args()
     print_machine()
     for name in args.models:
-        rows = []
-        for family in FAMILIES:
-            progress(f"{name} {family}")
-            results = measure(name, family, args.trials, n_jobs=-1)
-            rows.append(family._asdict() | {k: f"{v:.2f}" for k, v in results.items()})
-        print_table(OURS[name].__name__, rows)
+        print_families(name, FAMILIES, partial(measure, name), args.trials)
     print_treatments(args.models, 3 * args.trials)
 
 

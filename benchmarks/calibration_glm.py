@@ -5,6 +5,7 @@ the difference between the first two classes' coefficients.
 """
 
 import argparse
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from scipy import special
 
 from benchmarks._data import dense_problem, draw_response
 from benchmarks._models import ours
-from benchmarks._output import print_machine, print_table, progress
+from benchmarks._output import print_machine
+from benchmarks.calibration import print_families
 
 N_TEST = 200
 
@@ -115,12 +117,7 @@ def main():
     args = parser.parse_args()
     print_machine()
     for prior in args.priors:
-        rows = []
-        for family in FAMILIES:
-            progress(f"{prior} {family}")
-            results = measure(prior, family, args.trials, n_jobs=-1)
-            rows.append(family._asdict() | {k: f"{v:.2f}" for k, v in results.items()})
-        print_table(prior, rows)
+        print_families(prior, FAMILIES, partial(measure, prior), args.trials)
         for kind in "binary", "poisson":
             trials = (
                 delayed(covers_treatment)(prior, kind, i)

@@ -50,19 +50,23 @@ def skglm_fit(kind, X, y, alphas, l1_ratio, tol):
     return _along(model, X, y, [{"alpha": alpha} for alpha in alphas])
 
 
-def adelie_fit(kind, X, y, alphas, l1_ratio, tol):
+def adelie_path(family, X, y, alphas, l1_ratio, options):
     import adelie
 
-    options = {} if tol is None else {"tol": tol, "irls_tol": tol, "max_iters": 10**8}
     return adelie.grpnet(
         adelie.matrix.sparse(X.tocsc()) if sparse.issparse(X) else np.asfortranarray(X),
-        adelie.glm.binomial(y),
+        getattr(adelie.glm, family)(y),
         alpha=l1_ratio,
         lmda_path=alphas,
         early_exit=False,
         progress_bar=False,
         **options,
     ).betas
+
+
+def adelie_fit(kind, X, y, alphas, l1_ratio, tol):
+    options = {} if tol is None else {"tol": tol, "irls_tol": tol, "max_iters": 10**8}
+    return adelie_path("binomial", X, y, alphas, l1_ratio, options)
 
 
 def logistic_search(kind, X, y, *_):

@@ -63,17 +63,8 @@ def _skglm(X, y, alphas, l1_ratio, tol):
 
 
 def _adelie(X, y, alphas, l1_ratio, tol):
-    import adelie
-
-    return adelie.grpnet(
-        adelie.matrix.sparse(X.tocsc()) if sparse.issparse(X) else np.asfortranarray(X),
-        adelie.glm.gaussian(y),
-        alpha=l1_ratio,
-        lmda_path=alphas,
-        early_exit=False,
-        progress_bar=False,
-        **_stop_at(tol, max_iters=10**8),
-    ).betas
+    options = _stop_at(tol, max_iters=10**8)
+    return glm.adelie_path("gaussian", X, y, alphas, l1_ratio, options)
 
 
 def _ridge(X, y, alphas, l1_ratio, tol):

@@ -169,7 +169,6 @@ def _draw(groups):
         span = row - 0.35, row + 0.35
         mean = geometric_mean(cell.ratio for cell in cells)
         ax.vlines(mean, *span, "black", label="geometric mean")
-        ax.vlines(cells[0].job.mean_target, *span, "C3", "dotted", label="its target")
     ax.axvline(1, color="grey", linewidth=0.8)
     ax.set(xscale="log", xlabel="the fastest peer's time over ours")
     ax.set_yticks(range(len(groups)), list(groups))

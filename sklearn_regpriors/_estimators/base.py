@@ -38,15 +38,10 @@ from .progress import has_callbacks, report_fit, route
 # scikit-learn 1.10 routes weights unasked only to estimators with this mixin.
 AutoRequest: Any = getattr(metadata_routing, "AutoRequestMixin", type("Absent", (), {}))
 # The attributes that only some fits have.
-_OPTIONAL: tuple[str, ...] = (
-    "posterior_",
-    "log_evidence_",
-    "feature_groups_",
-    "dof_",
-    "_labels",
+_OPTIONAL = (
+    *("posterior_", "log_evidence_", "feature_groups_", "dof_", "df_", "_deferred_df"),
+    *("_labels", "_offset", "_family", "_prior_sd", "_x_std", "_mean_weight"),
 )
-_OPTIONAL += ("_offset", "_family", "_prior_sd", "_x_std", "_mean_weight")
-_OPTIONAL += ("df_", "_deferred_df")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -8,19 +8,18 @@ from typing import Any, TypeVar
 _Class = TypeVar("_Class", bound=type)
 _Method = TypeVar("_Method")
 
+_PER_FEATURE = """`inf` is flat, and 0 pins a coefficient to its prior mean.
+        A *per-feature value* is a number, an array with one for each feature, a dict or
+        Series keyed by column name (other columns keep the default), or a function of
+        the column name. A dict's keys may be patterns such as ``"town_*"``: a name
+        beats a pattern, and a longer pattern a shorter one."""
 _PARTS = {
-    "b": """b : "auto" or per-feature value, default="auto"
-        The scale of the Laplace prior. `inf` is flat, and 0 pins a coefficient to
-        its prior mean. A *per-feature value* is a number, an array with one for each
-        feature, a dict or Series keyed by column name (other columns keep the
-        default), or a function of the column name. A dict's keys may be patterns such
-        as ``"town_*"``: a name beats a pattern, and a longer pattern a shorter one.""",
-    "tau2": """tau2 : "auto" or per-feature value, default="auto"
-        The variance of the Gaussian prior. `inf` is flat, and 0 pins a coefficient to
-        its prior mean. A *per-feature value* is a number, an array with one for each
-        feature, a dict or Series keyed by column name (other columns keep the
-        default), or a function of the column name. A dict's keys may be patterns such
-        as ``"town_*"``: a name beats a pattern, and a longer pattern a shorter one.""",
+    "b": f"""b : "auto" or per-feature value, default="auto"
+        The scale of the Laplace prior.
+        {_PER_FEATURE}""",
+    "tau2": f"""tau2 : "auto" or per-feature value, default="auto"
+        The variance of the Gaussian prior.
+        {_PER_FEATURE}""",
     "sigma2": """sigma2 : "auto" or float, default="auto"
         The noise variance of a row of weight 1, or an array with one for each target.
         For counts and amounts it is the dispersion: 1 is the pure Poisson model.
@@ -118,7 +117,7 @@ _PARTS = {
         the same rows, the same y and the same flat features, the data favour the one
         with the larger. Only where the fit computes it anyway: if a Gaussian ridge
         without bounds learns anything, if ``criterion="evidence"`` does, or as
-        `Posterior.log_evidence`.
+        `Posterior.log_evidence`. Not where a smooth prior's bounds repeat each other.
     posterior_ : Posterior
         Only with ``compute_posterior=True``.
     n_features_in_ : int

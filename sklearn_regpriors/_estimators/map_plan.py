@@ -2,15 +2,14 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
 from sklearn.utils import Bunch, check_random_state
 
 from .. import _speed as speed
-from .._accuracy import LOST_PIVOT, with_float_rules
+from .._accuracy import with_float_rules
 from .._data import Data, Fold, Folds, LeastSquares, Split, least_squares, split_data
 from .._inference import Posterior, resampled
 from .._inputs.offset import check_offset
@@ -18,15 +17,16 @@ from .._inputs.per_feature import is_integer
 from .._inputs.splits import N_FOLDS, make_splits
 from .._likelihoods import Likelihood
 from .._limits import check_posterior_size
-from .._linalg import Array, count, pivoted_cholesky
+from .._linalg import Array
 from .._model import Fit, Model
 from .._priors import ElasticPrior
 from .._search import Noise, Search, learn, silent
 from .._solvers import Solver, Stopping
 from .attributes import describe_groups, fitted_attributes, posterior_attributes
 from .error_bars import posteriors
+from .lost_digits import warn_if_digits_are_lost
 from .noise_memo import remembered
-from .plan import Plan, warn, warn_of_failures
+from .plan import Plan, warn_of_failures
 
 
 @dataclass(eq=False)
@@ -139,7 +139,7 @@ class MAPPlan(Plan):
         models = self.models(problem, folds, self.start(last_coef))
         fits = [fit for model in models for fit in learn(model, self.search)]
         if not problem.has_residuals:
-            _warn_if_digits_are_lost(_by_target(models, fits))
+            warn_if_digits_are_lost(_by_target(models, fits))
         groups, found = [], []
         if feature_groups := self.priors[0].groups:
             groups = [
@@ -252,27 +252,3 @@ def _df_of(
 
 def _by_target(models: list[Model], fits: list[Fit]) -> list[tuple[Model, Fit]]:
     return list(zip((one for model in models for one in model.each_target()), fits))
-
-
-def _warn_if_digits_are_lost(targets: list[tuple[Model, Fit]]) -> None:
-    """Moments square the condition number, and no rows are left to refine from."""
-    pivots_of = cache(lambda index: _pivots(targets[0][0].problem, np.array(index)))
-    for model, fit in targets:
-        if len(index := np.flatnonzero(fit.coordinates)) < 2:
-            continue
-        columns, squares = pivots_of(tuple(index.tolist()))
-        l2 = model.prior.filled(**fit.scales).penalty(fit.sigma2).l2[columns]
-        if count(squares + l2 < LOST_PIVOT * model.problem.norms[columns] ** 2):
-            warn(
-                "The features are so nearly collinear that partial_fit and Dask, which "
-                "keep only moments, lose most digits. Fit in memory, or narrow the "
-                "prior.",
-                LinAlgWarning,
-            )
-            return
-
-
-def _pivots(problem: LeastSquares, index: Array) -> tuple[Array, Array]:
-    """Return independent columns, and the square of what each adds to the earlier."""
-    root, pivots = pivoted_cholesky(problem.gram_of(index))
-    return index[pivots], root[:, pivots].diagonal() ** 2

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._accuracy import TRACE_TOL
 from ..._linalg import Array, count, probe_vector
+from ..ridge.iterative import preconditioning_diagonal
 from .problem import Point
 
 _WINDOW_SHARE = 0.15  # of the steps so far; a shorter window is misled by a plateau
@@ -126,7 +127,7 @@ class _Preconditioner:
         if has_level.any() and not has_level.all():
             self._reference = (sizes.by_output * ~has_level).argmax()
             moves[self._reference, -1] = True
-        self._inverse = moves / (_diagonal(squares, l2, n_rows) + 1e-300)
+        self._inverse = moves / (preconditioning_diagonal(squares, l2, n_rows) + 1e-300)
 
     def __call__(self, gradient: Array) -> Array:
         gradient = gradient.reshape(self._free.shape) * self._free
@@ -137,15 +138,3 @@ class _Preconditioner:
         if self._reference is not None:
             step[:, -1] = (step[:, -1] - step[self._reference, -1]) * self._free[:, -1]
         return step.ravel()
-
-
-def _diagonal(squares: Array, l2: Array, n_rows: int) -> Array:
-    """Return the Hessian's, or for wide data the prior's with large columns levelled.
-
-    That keeps the steps in the row space, where wide data is well conditioned.
-    """
-    is_penalised = l2 > 0
-    if (width := count(is_penalised[0]) / n_rows) <= 1:
-        return squares + l2
-    ratios = (squares / np.where(is_penalised, l2, 1))[is_penalised]
-    return np.maximum(l2, squares / (1 + 2 * width * np.median(ratios)))

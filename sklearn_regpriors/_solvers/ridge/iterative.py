@@ -56,22 +56,24 @@ def conjugate_gradients(
     return Solution(*solution[:2], min(max(steps), max_iter), max(steps) <= max_iter)
 
 
-def _preconditioner(rows: Rows, l2: Array, free: Array) -> Array:
-    """Return the diagonal, or for wide data the prior with outliers levelled.
+def preconditioning_diagonal(squares: Array, l2: Array, n_rows: int) -> Array:
+    """Return that of ``X'X + l2``, or for wide data the prior with outliers levelled.
 
     A multiple of the prior keeps the iterates in the row space, where wide data is
-    well conditioned. One value for all flat columns leads to their least norm.
+    well conditioned. `l2` has a row for each output.
     """
-    squares, penalised = rows.norms**2, free & (l2 > 0)
-    flat = free & ~penalised
-    diagonal = np.where(
-        penalised, squares + l2, squares[flat].mean() if flat.any() else 1
-    )
-    excess = count(penalised) / rows.n_rows
-    if excess > 1:
-        typical = 1 + 2 * excess * median(squares[penalised] / l2[penalised])
-        diagonal = np.where(penalised, np.maximum(l2, squares / typical), diagonal)
-    return diagonal
+    is_penalised = l2 > 0
+    if (width := count(is_penalised[0]) / n_rows) <= 1:
+        return squares + l2
+    ratios = (squares / np.where(is_penalised, l2, 1))[is_penalised]
+    return np.maximum(l2, squares / (1 + 2 * width * median(ratios)))
+
+
+def _preconditioner(rows: Rows, l2: Array, free: Array) -> Array:
+    """One value for all the flat columns leads to their least norm."""
+    squares, flat = rows.norms**2, free & (l2 == 0)
+    diagonal = preconditioning_diagonal(squares, (l2 * free)[None], rows.n_rows)[0]
+    return np.where(free & ~flat, diagonal, squares[flat].mean() if flat.any() else 1)
 
 
 def _iterate(
