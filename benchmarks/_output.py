@@ -25,7 +25,9 @@ def print_table(title, rows):
     lines.insert(1, ["-" * width for width in widths])
     print(f"\n{title}\n")
     for line in lines:
-        print("|", " | ".join(map(str.ljust, line, widths)), "|", flush=True)
+        print(
+            "|", " | ".join(map(str.ljust, line, widths, strict=True)), "|", flush=True
+        )
 
 
 def progress(message):

@@ -21,7 +21,7 @@ jobs:
 
 With --glm, the problems have classes, counts or amounts. The jobs are then fit (with a
 ridge too), cv-glmnet, and for classes path and ridge-cv (against LogisticRegressionCV).
-That needs scikit-learn 1.10, and R's statmod.
+That needs R's statmod.
 """
 
 import argparse

@@ -6,7 +6,7 @@ the pivoted factorisations of the careful routes, and blocks too small for threa
 """
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 from . import _accuracy as accuracy
 from . import _speed as speed
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def count(values: Any) -> int:

@@ -3,18 +3,26 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import repeat
-from typing import Any, Generic, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Bunch
 
 from ._accuracy import FOLD_TOL
-from ._data import AnyProblem, Fold, Folds, LeastSquares
+from ._data import Fold, Folds, LeastSquares, Problem
 from ._inference import GaussianPosterior, gaussian_posterior, propagate
-from ._likelihoods import AnySolver, Likelihood
+from ._likelihoods import Likelihood
 from ._linalg import Array, count
 from ._priors import PENALTY_NAMES, ElasticPrior, scale_to_penalty
-from ._solvers import Ray, Solution, Solver, Spectrum, Stopping, prior_sd_of
+from ._solvers import (
+    NewtonSolver,
+    Ray,
+    Solution,
+    Solver,
+    Spectrum,
+    Stopping,
+    prior_sd_of,
+)
 
 _UNUSED = {"b": np.inf, "tau2": np.inf}  # an "auto" scale that no search set is flat
 
@@ -38,7 +46,7 @@ class FoldSolver(NamedTuple):
     test: Any  # the held-out rows, as a problem of the same kind
     share: float  # of all the rows' weight, in the training rows
 
-    def select(self, target: int) -> "FoldSolver":
+    def select(self, target: int) -> FoldSolver:
         test = self.test.select(slice(target, target + 1))
         return FoldSolver(self.solver.select(target), test, self.share)
 
@@ -50,7 +58,7 @@ class FoldSolver(NamedTuple):
 
 
 @dataclass(eq=False)
-class Model(Generic[AnyProblem, AnySolver]):
+class Model[AnyProblem: Problem, AnySolver: Solver | NewtonSolver]:
     """Targets that share a prior. Its solvers keep the warm starts and the factors."""
 
     original: AnyProblem  # in the user's coefficients
@@ -82,16 +90,16 @@ class Model(Generic[AnyProblem, AnySolver]):
         return cls(problem, likelihood, prior, solver, solvers)
 
     @property
-    def problem(self: "Model") -> AnyProblem:
+    def problem(self: Model) -> AnyProblem:
         """The problem in the prior's coordinates."""
         return self.solver.problem
 
-    def each_target(self: "Model") -> Iterator["Model"]:
+    def each_target(self: Model) -> Iterator[Model]:
         if self.problem.n_targets == 1:
             return iter([self])
         return map(self._select, range(self.problem.n_targets))
 
-    def _select(self: "GaussianModel", target: int) -> "GaussianModel":
+    def _select(self: GaussianModel, target: int) -> GaussianModel:
         one = slice(target, target + 1)
         return replace(
             self,
@@ -111,7 +119,7 @@ class Model(Generic[AnyProblem, AnySolver]):
         k = len(solution.values)
         return self.fits_of(solution, [sigma2] * k, [learned] * k)
 
-    def fit_without_df(self: "GaussianModel", sigma2: float) -> list[Fit]:
+    def fit_without_df(self: GaussianModel, sigma2: float) -> list[Fit]:
         """Like `fit` at given scales, but df is NaN unless it comes at no cost."""
         solution = self.solver.solve(self.prior.penalty(sigma2), with_df=False)
         return self.fits_of(solution, [sigma2], [{}])
@@ -154,7 +162,7 @@ class Model(Generic[AnyProblem, AnySolver]):
         coefs = self.prior.coefficients(solution.values)
         return coefs, self.likelihood.intercepts(self.original, coefs, solution)
 
-    def spectrum(self: "GaussianModel", l2: Array) -> Spectrum:
+    def spectrum(self: GaussianModel, l2: Array) -> Spectrum:
         """Return the factorisation that gives the fits at all multiples of `l2`."""
         prior_sd = prior_sd_of(self.problem, l2, self.prior.box.free)
         last = self._spectrum
@@ -163,7 +171,7 @@ class Model(Generic[AnyProblem, AnySolver]):
         return last
 
     def posterior(
-        self: "GaussianModel", fit: Fit, log_evidence: float | None = None
+        self: GaussianModel, fit: Fit, log_evidence: float | None = None
     ) -> GaussianPosterior:
         """Return the only target's posterior, at the scales of its fit.
 
@@ -181,7 +189,7 @@ class Model(Generic[AnyProblem, AnySolver]):
             log_evidence,
         )
 
-    def log_evidence(self: "GaussianModel", fit: Fit) -> float:
+    def log_evidence(self: GaussianModel, fit: Fit) -> float:
         """Return the only target's. It is stationary in the sites, so few sweeps do."""
         prior = self.prior.filled(**fit.scales)
         penalty = prior.penalty(fit.sigma2)
@@ -190,4 +198,4 @@ class Model(Generic[AnyProblem, AnySolver]):
         ).log_evidence
 
 
-GaussianModel = Model[LeastSquares, Solver]
+type GaussianModel = Model[LeastSquares, Solver]

@@ -1,7 +1,5 @@
 """Searches report progress, and can be interrupted."""
 
-import inspect
-
 import numpy as np
 import pytest
 import sklearn
@@ -101,19 +99,13 @@ def test_an_interrupt_skips_the_rest_of_the_search(name):
     assert stopped.events.count("begin") < whole.events.count("begin")
 
 
-# scikit-learn 1.10 began to route validation data to callbacks.
-HAS_VALIDATION = "scoring_val" in inspect.signature(ScoringMonitor).parameters
-
-
 def last_score(monitor, rows):
     log = monitor.get_logs()
-    return (getattr(log, f"{rows}_scores") if HAS_VALIDATION else log.data)[-1]["score"]
+    return getattr(log, f"{rows}_scores")[-1]["score"]
 
 
 @each(["ridge", "ridge-evidence", "lasso-cv", "enet"])
-@pytest.mark.parametrize(
-    "case", ["weights", "routed weights", *["routed validation"] * HAS_VALIDATION]
-)
+@pytest.mark.parametrize("case", ["weights", "routed weights", "routed validation"])
 def test_a_monitor_scores_with_the_metadata_of_the_fit(name, case):
     X, y = make_data()
     weights = np.r_[np.full(10, 1e-4), np.ones(30)]
@@ -125,9 +117,7 @@ def test_a_monitor_scores_with_the_metadata_of_the_fit(name, case):
             scorer.set_score_request(sample_weight=True)
         if rows == "val":
             params = dict(zip(["X_val", "y_val"], make_data(seed=1)))
-        monitor = ScoringMonitor(
-            **{f"scoring_{rows}" if HAS_VALIDATION else "scoring": scorer}
-        )
+        monitor = ScoringMonitor(**{f"scoring_{rows}": scorer})
         if rows == "val":
             monitor.set_on_fit_task_end_request(X_val=True, y_val=True)
         fitted = model(name).set_callbacks(monitor).fit(X, y, weights, **params)

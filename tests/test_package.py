@@ -73,7 +73,7 @@ def public_callables():
         item = getattr(sklearn_regpriors, name)
         if name != "Posterior":  # users never construct one
             yield pytest.param(item, id=name)
-        for attribute, method in inspect.getmembers(item, inspect.isroutine):
+        for attribute, method in inspect.getmembers(item, callable):
             ours = (getattr(method, "__module__", "") or "").startswith(PACKAGE.name)
             if ours and not attribute.startswith("_"):
                 yield pytest.param(method, id=f"{name}.{attribute}")

@@ -9,6 +9,6 @@ from .gram import Gram
 from .least_squares import LeastSquares
 from .moments import Moments
 from .predictors import Effort, Gathered, Predictors, predictors_of
-from .problem import AnyProblem, Problem
+from .problem import Problem
 from .rows import Rows
 from .stream import Stream, growing_blocks

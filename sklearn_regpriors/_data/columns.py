@@ -1,7 +1,7 @@
 """Some columns of a design, each contiguous in memory, as the rows of a matrix."""
 
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class DenseColumns:
     def __init__(self, matrix: Array) -> None:
         self.matrix = matrix
 
-    def __getitem__(self, index: Any) -> "DenseColumns":
+    def __getitem__(self, index: Any) -> DenseColumns:
         return DenseColumns(self.matrix[index])
 
     @property
@@ -38,7 +38,7 @@ class DenseColumns:
     def correlate(self, residual: Array) -> Array:
         return self.matrix @ residual
 
-    def cross(self, other: "DenseColumns") -> Array:
+    def cross(self, other: DenseColumns) -> Array:
         return self.matrix @ other.matrix.T
 
     def kernel(self, prior_sd: Array) -> Array:
@@ -62,7 +62,7 @@ class SparseColumns:
     def _transpose(self) -> Any:
         return self.matrix.T
 
-    def __getitem__(self, index: Any) -> "SparseColumns":
+    def __getitem__(self, index: Any) -> SparseColumns:
         return SparseColumns(self.matrix[index], self.along_axis[index], self.axis)
 
     @property
@@ -84,7 +84,7 @@ class SparseColumns:
     def correlate(self, residual: Array) -> Array:
         return self.matrix @ residual - self.along_axis * (self.axis @ residual)
 
-    def cross(self, other: "SparseColumns") -> Array:
+    def cross(self, other: SparseColumns) -> Array:
         if other is self:
             product = sparse_gram(self._transpose)
         else:
@@ -103,4 +103,4 @@ class SparseColumns:
         return X.data, indices, indptr, self.along_axis, self.axis
 
 
-Columns: TypeAlias = Any  # either class; the two are never mixed
+type Columns = Any  # either class; the two are never mixed

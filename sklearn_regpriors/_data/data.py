@@ -23,7 +23,7 @@ class Data(NamedTuple):
     index: Any = None
 
     @classmethod
-    def unlabelled(cls, X: Any, weights: Array | None = None) -> "Data":
+    def unlabelled(cls, X: Any, weights: Array | None = None) -> Data:
         return cls(X, np.empty((X.shape[0], 0)), weights)
 
     @property
@@ -38,20 +38,20 @@ class Data(NamedTuple):
     def can_factorise(self) -> bool:
         return limits.can_factorise(self.n_rows, self.X.shape[1], self.is_sparse)
 
-    def subset(self, rows: Array) -> "Data":
+    def subset(self, rows: Array) -> Data:
         """Select by position among the rows in use, without copying them."""
         return Data(*self[:3], rows if self.index is None else self.index[rows])
 
-    def take(self, rows: Any) -> "Data":
+    def take(self, rows: Any) -> Data:
         """Return the rows at these positions as data of their own."""
         rows = rows if self.index is None else self.index[rows]
         weights = None if self.weights is None else self.weights[rows]
         return Data(take_rows(self.X, rows), self.y[rows], weights)
 
-    def compact(self) -> "Data":
+    def compact(self) -> Data:
         return self if self.index is None else self.take(slice(None))
 
-    def chunks(self) -> Iterator["Data"]:
+    def chunks(self) -> Iterator[Data]:
         """Yield dense chunks, long enough for a matrix product to run at speed."""
         n, is_sparse = self.n_rows, self.is_sparse
         step = speed.chunk_rows(n, self.X.shape[1] + self.y.shape[1])

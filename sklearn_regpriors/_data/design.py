@@ -41,7 +41,7 @@ class Design:
             index=self.rows
         )
 
-    def transformed(self, basis: Array) -> "Design":
+    def transformed(self, basis: Array) -> Design:
         stored = self.stored.transformed(basis)
         mean = (self.mean - self.stored.mean) @ basis - stored.shift
         return Design(stored, self.rows, mean)

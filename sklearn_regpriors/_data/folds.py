@@ -1,17 +1,14 @@
 """The folds of cross-validation, in memory that does not grow with their number."""
 
 from collections.abc import Callable, Iterator
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _speed as speed
 from .._linalg import Array
 from .least_squares import LeastSquares
-from .problem import AnyProblem
-
-Item = TypeVar("Item")
-Other = TypeVar("Other")
+from .problem import Problem
 
 
 class Split(NamedTuple):
@@ -29,17 +26,17 @@ class Split(NamedTuple):
         return is_kept.nonzero()[0]
 
 
-class Fold(NamedTuple, Generic[AnyProblem]):
+class Fold[AnyProblem: Problem](NamedTuple):
     """Training rows, and held-out rows centred on the training means."""
 
     train: AnyProblem
     test: AnyProblem
 
-    def select(self: "Fold", targets: slice) -> "Fold[LeastSquares]":
+    def select(self: Fold, targets: slice) -> Fold[LeastSquares]:
         return Fold(self.train.select(targets), self.test.select(targets))
 
 
-class Folds(Generic[Item]):
+class Folds[Item]:
     """An item for each fold. A few are kept; many are made anew on each iteration."""
 
     def __init__(
@@ -52,5 +49,5 @@ class Folds(Generic[Item]):
     def __iter__(self) -> Iterator[Item]:
         return self._make()
 
-    def map(self, function: Callable[[Item], Other]) -> "Folds[Other]":
+    def map[Other](self, function: Callable[[Item], Other]) -> Folds[Other]:
         return Folds(self.n_folds, lambda: map(function, self), self.n_repeats)

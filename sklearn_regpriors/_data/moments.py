@@ -32,13 +32,13 @@ class Moments(NamedTuple):
     hashes: Array | None = None  # of the distinct rows of X, up to p + 2
 
     @classmethod
-    def empty(cls, width: int) -> "Moments":
+    def empty(cls, width: int) -> Moments:
         zeros = np.zeros(width)
         return cls(0, 0.0, 0.0, zeros, zeros, np.zeros((width, width)))
 
     @classmethod
     @np.errstate(all="ignore")  # `checked` names the cause
-    def of(cls, data: Data) -> "Moments":
+    def of(cls, data: Data) -> Moments:
         """Accumulate the data in float64, in one pass and without a copy of it."""
         n, width = data.n_rows, data.X.shape[1] + data.y.shape[1]
         if not n:
@@ -49,7 +49,7 @@ class Moments(NamedTuple):
             return _of_copy(data.compact())
         return reduce(cls.merge, map(_of_dense, data.chunks()))
 
-    def checked(self, data: Data) -> "Moments":
+    def checked(self, data: Data) -> Moments:
         """Return these moments of some of `data`, unless a value is out of range."""
         if self.n_rows:
             squares = self.scatter.diagonal() / self.weight + self.mean**2
@@ -61,11 +61,11 @@ class Moments(NamedTuple):
     def mean(self) -> Array:
         return self.shift + self.shifted_mean
 
-    def mean_from(self, other: "Moments") -> Array:
+    def mean_from(self, other: Moments) -> Array:
         """Return this mean minus the other's, without cancellation."""
         return (self.shift - other.shift) + (self.shifted_mean - other.shifted_mean)
 
-    def times(self, factor: float) -> "Moments":
+    def times(self, factor: float) -> Moments:
         """Return the moments with each row's weight multiplied."""
         log_weight = self.log_weight + self.n_rows * np.log(factor)
         mean = self.shift, self.shifted_mean
@@ -73,7 +73,7 @@ class Moments(NamedTuple):
             self.n_rows, self.weight * factor, log_weight, *mean, self.scatter * factor
         )
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         """Return the moments of both sets of rows, by the pairwise update.
 
         ``S = S1 + S2 + (w1 w2 / w) d d'``, where d is the gap between the means

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,7 @@ from .centring import (
 from .data import Data, take_rows
 
 # Groups of columns, side by side. Each is an index, and a factor for each row.
-Scaled: TypeAlias = Sequence[tuple[Array, Array]]
+type Scaled = Sequence[tuple[Array, Array]]
 
 
 class Effort(NamedTuple):
@@ -65,7 +65,7 @@ class Predictors(ABC):
         """Return these columns as a matrix of their own, sparse if X is."""
         return self.block(index).T
 
-    def take(self, index: Array) -> "Predictors":
+    def take(self, index: Array) -> Predictors:
         """Return these columns, gathered for fast access. The ones must be last."""
         return Gathered(np.ascontiguousarray(self.block(index)))
 
@@ -102,7 +102,7 @@ class Gathered(Predictors):
         self._matrix, (self.n_columns, self.n_rows) = matrix, matrix.shape
 
     @classmethod
-    def of(cls, X: Array, centre: Any = 0.0) -> "Gathered":
+    def of(cls, X: Array, centre: Any = 0.0) -> Gathered:
         n, p = X.shape
         matrix = np.empty((p + 1, n), order="F" if p > n and X.flags.carray else "C")
         np.subtract(X, centre, out=matrix[:-1].T, dtype=np.float64)

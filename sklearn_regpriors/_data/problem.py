@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 from .._linalg import Array
 
@@ -45,6 +45,3 @@ class Problem(ABC):
     @abstractmethod
     def transformed(self, basis: Array) -> Self:
         """Return the problem with ``X basis`` for X."""
-
-
-AnyProblem = TypeVar("AnyProblem", bound=Problem)

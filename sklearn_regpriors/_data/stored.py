@@ -67,11 +67,11 @@ class StoredMatrix(ABC):
     ) -> Columns:
         """Return these columns of these rows, less `mean` and times `root`."""
 
-    def for_gathering(self, rows: Array | None) -> tuple["StoredMatrix", Array | None]:
+    def for_gathering(self, rows: Array | None) -> tuple[StoredMatrix, Array | None]:
         """Return the matrix and its rows from which these rows are gathered fastest."""
         return self, rows
 
-    def transformed(self, basis: Array) -> "StoredMatrix":
+    def transformed(self, basis: Array) -> StoredMatrix:
         """Return ``(X - mean) basis``, computed once for all the folds."""
         if self._transformed is None or self._transformed[0] is not basis:
             used = basis * (self.norms > 0)[:, None]

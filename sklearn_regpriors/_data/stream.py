@@ -31,7 +31,7 @@ class Stream(NamedTuple):
     @classmethod
     def of(
         cls, data: Data, n_folds: int, blocks: Array, may_be_exact: bool = True
-    ) -> "Stream":
+    ) -> Stream:
         """Accumulate the rows with weight, given the number of each one's block."""
         data, p = data.compact(), data.X.shape[1]
 
@@ -61,16 +61,23 @@ class Stream(NamedTuple):
         """Whether the features may yet prove to fit y all but exactly."""
         return all(fold.root is not None for fold in self.cyclic if fold.n_rows)
 
-    def followed_by(self, other: "Stream") -> "Stream":
+    def followed_by(self, other: Stream) -> Stream:
         """Join consecutive rows, as if they had been dealt in one go."""
         merge, turn = partial(_merge, self.n_features), -self.n_rows % len(self.cyclic)
         cyclic = list(
-            map(merge, self.cyclic, other.cyclic[turn:] + other.cyclic[:turn])
+            map(
+                merge,
+                self.cyclic,
+                other.cyclic[turn:] + other.cyclic[:turn],
+                strict=True,
+            )
         )
         if not (self.blocked and other.blocked):
             return Stream(self.n_features, cyclic, None)
         return Stream(
-            self.n_features, cyclic, list(map(merge, self.blocked, other.blocked))
+            self.n_features,
+            cyclic,
+            list(map(merge, self.blocked, other.blocked, strict=True)),
         )
 
     def folds(self) -> list[Moments]:

@@ -11,8 +11,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, metadata_routing
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import (
+    AutoRequestMixin,
+    MethodMapping,
+)
 
 from .._accuracy import with_float_rules
 from .._data import Data, Stream
@@ -35,8 +38,6 @@ from .._search import Tracker, silent
 from .plan import Plan
 from .progress import has_callbacks, report_fit, route
 
-# scikit-learn 1.10 routes weights unasked only to estimators with this mixin.
-AutoRequest: Any = getattr(metadata_routing, "AutoRequestMixin", type("Absent", (), {}))
 # The attributes that only some fits have.
 _OPTIONAL = (
     *("posterior_", "log_evidence_", "feature_groups_", "dof_", "df_", "_deferred_df"),
@@ -45,7 +46,7 @@ _OPTIONAL = (
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearModel(AutoRequest, CallbackSupportMixin, BaseEstimator):
+class LinearModel(AutoRequestMixin, CallbackSupportMixin, BaseEstimator):
     """A subclass adds its prior's scales as fields, and resolves all into a `_plan`."""
 
     # The splitter asks for groups where it needs them.
@@ -123,8 +124,6 @@ class LinearModel(AutoRequest, CallbackSupportMixin, BaseEstimator):
             The requests of this estimator, its callbacks and its splitter.
         """
         router = super().get_metadata_routing()
-        if not isinstance(router, MetadataRouter):  # scikit-learn 1.9
-            router = MetadataRouter(owner=self).add_self_request(self)
         if not hasattr(splitter := getattr(self, "cv", None), "split"):
             return router
         mapping = MethodMapping().add(caller="fit", callee="split")

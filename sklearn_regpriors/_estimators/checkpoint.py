@@ -32,9 +32,7 @@ class Checkpoint:
         }
 
     @classmethod
-    def unpack(
-        cls, stored: dict[str, Any], n_features: Any, names: Any
-    ) -> "Checkpoint":
+    def unpack(cls, stored: dict[str, Any], n_features: Any, names: Any) -> Checkpoint:
         if stored["format"] > FORMAT:
             raise ValueError(
                 "This stream was stored by a later sklearn_regpriors. Upgrade."

@@ -149,18 +149,12 @@ def _likelihood_of(model: Any) -> Any:
 
 
 def _from_logistic(model: Any) -> MAPEstimator:
-    """Its parameter is C in scikit-learn 1.9, and in 1.10 also `alpha`, 1 / C."""
     if isinstance(model, lm.LogisticRegressionCV):
         check_is_fitted(model)
-        chosen = vars(model)
-        alpha = chosen["alpha_"] if "alpha_" in chosen else 1 / np.ravel(model.C_)[0]
-        ratio = np.ravel(model.l1_ratio_)[0] or 0
+        alpha, ratio = model.alpha_, np.ravel(model.l1_ratio_)[0] or 0
     else:
         alpha = 1 / model.C if isinstance(model.C, Real) else model.alpha
         ratio = model.l1_ratio or 0
-    if (penalty := getattr(model, "penalty", "deprecated")) is None:
-        alpha = 0
-    ratio = {"l1": 1, "l2": 0}.get(penalty, ratio)
     if model.solver == "liblinear" and model.fit_intercept:
         raise ValueError(
             "liblinear penalises the intercept, which no estimator here does. Set "

@@ -3,10 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import cleandoc, signature
-from typing import Any, TypeVar
-
-_Class = TypeVar("_Class", bound=type)
-_Method = TypeVar("_Method")
+from typing import Any
 
 _PER_FEATURE = """`inf` is flat, and 0 pins a coefficient to its prior mean.
         A *per-feature value* is a number, an array with one for each feature, a dict or
@@ -127,17 +124,14 @@ _PARTS = {
 }
 
 
-def with_shared_docs(cls: _Class) -> _Class:
-    # Python 3.13 strips the indentation of docstrings, and earlier versions do not.
-    text = cleandoc(cls.__doc__ or "")
-    cls.__doc__ = text.format_map(
-        {k: cleandoc(f"\n    {v}") for k, v in _PARTS.items()}
-    )
+def with_shared_docs[Class: type](cls: Class) -> Class:
+    parts = {name: cleandoc(f"\n    {text}") for name, text in _PARTS.items()}
+    cls.__doc__ = (cls.__doc__ or "").format_map(parts)
     # scikit-learn asks for it several times in each clone, and building it is slow.
     init: Any = vars(cls)["__init__"]
     init.__signature__ = signature(init)
     return cls
 
 
-def same_docs_as(original: Any) -> Callable[[_Method], _Method]:
+def same_docs_as[Method](original: Any) -> Callable[[Method], Method]:
     return wraps(original, assigned=["__doc__"], updated=[])  # type: ignore[return-value]

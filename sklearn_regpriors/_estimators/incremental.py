@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import AutoRequestMixin
 
 from .._accuracy import with_float_rules
 from .._data import Stream, growing_blocks
@@ -15,7 +16,7 @@ from .._inference import Summary
 from .._inputs.arrays import UnchangedOnFailure, read_data, require_rows
 from .._inputs.dask_input import refuse_chunk
 from .._inputs.per_feature import Layout
-from .base import AutoRequest, require_kind
+from .base import require_kind
 from .checkpoint import Checkpoint, keep_first_default
 from .docstrings import same_docs_as
 from .map_estimator import MAPEstimator
@@ -38,7 +39,7 @@ _FORWARDED |= {"inclusion_probability_", "n_effects_", "slab_tau2_", "log_eviden
 
 
 class IncrementalMAPRegressor(
-    AutoRequest, MetaEstimatorMixin, RegressorMixin, BaseEstimator
+    AutoRequestMixin, MetaEstimatorMixin, RegressorMixin, BaseEstimator
 ):
     """Fit chunk by chunk, with the result of one fit to all the rows.
 

@@ -63,7 +63,7 @@ class Passes(PseudoData):
         """Make a pass, for the quadratic approximation at this fit."""
         self.sums = self._read(partial(_laplace_sites, coef, intercept), 1.0, n_folds)
 
-    def at(self, sigma2: float) -> "Passes":
+    def at(self, sigma2: float) -> Passes:
         """Return these pseudo-data, for posteriors under this dispersion."""
         self._sigma2 = sigma2
         return self

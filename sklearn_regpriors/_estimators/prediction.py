@@ -80,7 +80,7 @@ class Predictor:
         intercept: Any,
         offset: int | None,
         family: dict[str, Any] | None,
-    ) -> "Predictor":
+    ) -> Predictor:
         kind = next((_KINDS[x] for x in family or () if x in _KINDS), Predictor)
         return kind(coef, intercept, offset, **family or {})
 

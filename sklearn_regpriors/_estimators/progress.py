@@ -23,7 +23,7 @@ def route(
     if (weights or params) and get_config()["enable_metadata_routing"]:
         found = process_routing(estimator, "fit", **weights, **params)
         routed["split"] |= found.get("splitter", {}).get("split", {})
-        if "callback" in found:  # scikit-learn 1.9 routes nothing to them
+        if "callback" in found:
             routed |= {hook: found["callback"][hook] for hook in _HOOKS}
     elif params:
         raise TypeError(

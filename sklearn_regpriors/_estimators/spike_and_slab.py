@@ -94,7 +94,7 @@ class SpikeAndSlabRegressor(Regressor):
 
     def _plan(
         self, layout: Layout, can_factorise: bool, grouped: bool, track: Tracker
-    ) -> "SamplingPlan":
+    ) -> SamplingPlan:
         self._check_settings()
         valid = is_integer(self.n_draws) and 20 <= self.n_draws <= 1_000_000
         require(valid, "n_draws", "an integer from 20 to a million", self.n_draws)

@@ -26,7 +26,7 @@ class TargetPosterior(ABC):
     noise_variance: float  # of a row of the mean weight; 0 for classes
     bounds: Array  # (2, p)
     # Where this one is debiased, that before, which describes the predictions.
-    plain: "TargetPosterior | None" = field(default=None, kw_only=True)
+    plain: TargetPosterior | None = field(default=None, kw_only=True)
 
     if TYPE_CHECKING:  # a subclass stores it or computes it
 
@@ -80,7 +80,7 @@ class TargetPosterior(ABC):
     def sample(self, n: int, rng: Any) -> Array:
         raise NotImplementedError
 
-    def parts(self) -> list["TargetPosterior"]:
+    def parts(self) -> list[TargetPosterior]:
         """Return the posterior of each row of `coef_` that this one covers."""
         return [self]
 

@@ -27,7 +27,7 @@ class Debiasing(NamedTuple):
     @classmethod
     def of(
         cls, problem: LeastSquares, flat: Array, predictors: Array
-    ) -> "Debiasing | None":
+    ) -> Debiasing | None:
         """`predictors` has the c of each flat feature. None if they leave nothing."""
         targets = problem.with_targets(flat).select(slice(len(flat)))
         fitted = targets.xty - targets.gradient(predictors)  # X'X c
@@ -38,7 +38,7 @@ class Debiasing(NamedTuple):
             targets.yty - 2 * overlap + explained > NEARLY_EXACT * targets.yty
         )
 
-        def scaled(factors: Array) -> "Debiasing | None":
+        def scaled(factors: Array) -> Debiasing | None:
             factors = (factors * has_residual)[:, None]
             contrasts, products = -factors * predictors, targets.xty - factors * fitted
             contrasts[:, flat] = np.eye(len(flat))

@@ -24,7 +24,7 @@ class Walls(NamedTuple):
     floors: Array
 
     @classmethod
-    def of(cls, along: Array, tilted: Tilted) -> "Walls":
+    def of(cls, along: Array, tilted: Tilted) -> Walls:
         """Return the bounds of the values ``tilted.centre + z along``."""
         std = np.tile(np.linalg.norm(along, axis=0), 2)
         gaps = np.append(tilted.lower - tilted.centre, tilted.centre - tilted.upper)

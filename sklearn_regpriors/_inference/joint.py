@@ -32,7 +32,7 @@ class JointPosterior:
     )  # draws of w and the noise, to replace `joint`
 
     @classmethod
-    def of_one(cls, joint: TargetPosterior, seed: int) -> "JointPosterior":
+    def of_one(cls, joint: TargetPosterior, seed: int) -> JointPosterior:
         """Return one output's posterior in this form, for draws to correct."""
         level = np.array([joint.y_mean]), joint.x_mean[None]
         root, zeros = np.sqrt([[joint.level_variance]]), 0 * joint.mean

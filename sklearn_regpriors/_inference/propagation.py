@@ -29,7 +29,7 @@ class Approximation(NamedTuple):
     converged: bool
 
     @classmethod
-    def at_a_point(cls, mean: Array, log_evidence: float) -> "Approximation":
+    def at_a_point(cls, mean: Array, log_evidence: float) -> Approximation:
         """Return one with no spread and no site, for a caller to fill in."""
         none, no_rows = np.empty(0), np.empty((0, len(mean)))
         covariance, tilted = Covariance(no_rows, 0 * mean, no_rows), Tilted(*[none] * 6)

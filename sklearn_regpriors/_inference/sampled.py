@@ -38,7 +38,7 @@ class SampledPosterior(DrawnPosterior):
         draws: Draws,
         t_df: float,
         seed: int,
-    ) -> "SampledPosterior":
+    ) -> SampledPosterior:
         """`t_df` is inf where sigma2 was given, and 0 where no row is left for it."""
         p, sigma2 = original.n_features, np.exp(np.log(draws.variances[:, 0]).mean())
         inclusion = prior.box.free.astype(

@@ -1,7 +1,7 @@
 """A posterior's pickled state: plain containers and arrays, under a format number."""
 
 from dataclasses import fields
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._sampler import Draws, Rotation
 from .._solvers import Covariance
@@ -13,7 +13,7 @@ from .sampled import SampledPosterior
 from .tilted import Tilted
 
 FORMAT = 2
-Stored: TypeAlias = TargetPosterior | JointPosterior
+type Stored = TargetPosterior | JointPosterior
 _KINDS: dict[str, Any] = {
     "gaussian": GaussianPosterior,
     "sampled": SampledPosterior,

@@ -37,7 +37,7 @@ class Summary:
         level: float = 0.95,
         sort: str | None = None,
         top: int | None = None,
-    ) -> "Summary":
+    ) -> Summary:
         """Summarise the model at the end of a Pipeline, under the Pipeline's names.
 
         Parameters
@@ -134,7 +134,9 @@ class Summary:
         for rows, lines in map(self._cells, range(len(self.sections))):
             first, *widths = (max(map(len, column)) for column in zip(*rows))
             table = [
-                "  ".join([name.ljust(first), *map(str.rjust, cells, widths)])
+                "  ".join(
+                    [name.ljust(first), *map(str.rjust, cells, widths, strict=True)]
+                )
                 for name, *cells in rows
             ]
             blocks.append("\n".join([*table, "", *lines]))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache, partial, reduce
 from threading import Lock
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import validate_data
@@ -50,8 +50,8 @@ def layout_of(X: Any, y: Any) -> Layout:
     return Layout.of(X, y, X.shape[1], y.shape if hasattr(y, "shape") else np.shape(y))
 
 
-Read: TypeAlias = Callable[[Any, Any, Any], tuple[Data, Any]]
-Change: TypeAlias = Callable[[Data], tuple[Data, Any]]
+type Read = Callable[[Any, Any, Any], tuple[Data, Any]]
+type Change = Callable[[Data], tuple[Data, Any]]
 
 
 def _unchanged(data: Data) -> tuple[Data, Any]:
@@ -66,7 +66,7 @@ class Partitions(NamedTuple):
     read: Read = as_data
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any) -> "Partitions":
+    def of(cls, X: Any, y: Any, weights: Any) -> Partitions:
         X = _unwrap(X)
         if not (weights is None or np.isscalar(weights)):
             weights = _align(weights, "sample_weight", X)
@@ -162,7 +162,7 @@ def _accumulate(
     blocks = ((place + within) * n_blocks / n_parts).astype(int)
     # Within one block, the cyclic folds' moments serve both deals.
     cuts = np.flatnonzero(np.diff(blocks % n_folds)) + 1
-    pieces = map(slice, [0, *cuts], [*cuts, None])
+    pieces = map(slice, [0, *cuts], [*cuts, None], strict=True)
     with _BLAS_TURN if _has_threaded_blas() else nullcontext():
         streams = [Stream.of(data.take(rows), n_folds, blocks[rows]) for rows in pieces]
     return reduce(Stream.followed_by, streams), sums

@@ -33,7 +33,7 @@ class Layout(NamedTuple):
         return self.features.size * max(self.n_outputs, 1)
 
     @classmethod
-    def of(cls, X: Any, y: Any, n_features: int, y_shape: tuple[int, ...]) -> "Layout":
+    def of(cls, X: Any, y: Any, n_features: int, y_shape: tuple[int, ...]) -> Layout:
         """Take the labels from X and y as the user passed them."""
         targets = Axis(y_shape[1] if y_shape[1:] else 1, column_labels(y), "y")
         return cls(Axis(n_features, column_labels(X)), targets, len(y_shape) == 1)

@@ -11,7 +11,7 @@ class Steps(NamedTuple):
     model: Any
 
     @classmethod
-    def of(cls, estimator: Any) -> "Steps":
+    def of(cls, estimator: Any) -> Steps:
         if not isinstance(estimator, Pipeline):
             return cls([], estimator)
         *first, last = (step for _, step in estimator.steps)

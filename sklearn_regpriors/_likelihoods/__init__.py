@@ -1,6 +1,6 @@
 """The likelihoods: how y scatters about the linear predictor."""
 
-from .base import AnySolver, Likelihood
+from .base import Likelihood
 from .categorical import Categorical
 from .family import Family
 from .gaussian import Gaussian

@@ -2,18 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Generic, Self, TypeVar
+from typing import Self
 
-from .._data import AnyProblem
+from .._data import Problem
 from .._linalg import Array
 from .._priors import ElasticPrior
 from .._solvers import NewtonSolver, Solution, Solver, Stopping
 
-AnySolver = TypeVar("AnySolver", bound=Solver | NewtonSolver)
-
 
 @dataclass(eq=False)
-class Likelihood(ABC, Generic[AnyProblem, AnySolver]):
+class Likelihood[AnyProblem: Problem, AnySolver: Solver | NewtonSolver](ABC):
     sigma2: Array | None  # the dispersion of each target; None to learn it
 
     @property

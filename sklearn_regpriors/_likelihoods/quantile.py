@@ -25,7 +25,7 @@ class QuantileFamily(Robust):
 
     level: float
 
-    def loss(self, y: Array) -> "PinballLoss":
+    def loss(self, y: Array) -> PinballLoss:
         s = np.sqrt(self.variance / 2)
         return PinballLoss(y, 4 * s * (self.level - 1), 4 * s * self.level, s)
 

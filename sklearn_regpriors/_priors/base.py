@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data import AnyProblem
+from .._data import Problem
 from .._linalg import Array, count
 from .._solvers import Box
 
@@ -65,7 +65,7 @@ class Prior:
         mean = np.where(is_offset, 1, self.mean)
         return replace(self, relative_scale=size, mean=mean, bounds=bounds)
 
-    def restate(self, problem: AnyProblem) -> AnyProblem:
+    def restate[AnyProblem: Problem](self, problem: AnyProblem) -> AnyProblem:
         """Return the problem in coordinates."""
         if not count(self.anchor):
             return problem

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._accuracy import EPS
-from .._data import AnyProblem
+from .._data import Problem
 from .._linalg import Array, count, squared_norms
 from .._solvers import Constraints
 from .elastic import ElasticPrior
@@ -94,7 +94,7 @@ class CovariancePrior(ElasticPrior):
         std = np.sqrt(squared_norms(self.proper_root().T))
         return np.where(np.isinf(super().std()), np.inf, std)
 
-    def restate(self, problem: AnyProblem) -> AnyProblem:
+    def restate[AnyProblem: Problem](self, problem: AnyProblem) -> AnyProblem:
         if np.any(self.centre):
             problem = problem.minus(np.full(problem.n_features, self.centre))
         return problem.transformed(self.root)

@@ -33,7 +33,7 @@ class Rotation(NamedTuple):
     y_along_flat: Array  # (k, f)
 
     @classmethod
-    def of(cls, problem: LeastSquares, prior: Prior) -> tuple["Rotation", Spectrum]:
+    def of(cls, problem: LeastSquares, prior: Prior) -> tuple[Rotation, Spectrum]:
         """Return it with the spectrum of all the columns, bounded or not."""
         box, size = prior.box, np.full(problem.n_features, prior.relative_scale)
         is_flat = box.free & (size == np.inf)
@@ -64,7 +64,7 @@ class Rotation(NamedTuple):
         rotation = index, size[index], len(unbounded), columns, values, z
         return cls(*rotation, root, along, problem.xty @ root.T), spectrum
 
-    def select(self, target: int) -> "Rotation":
+    def select(self, target: int) -> Rotation:
         one = slice(target, target + 1)
         return self._replace(z=self.z[one], y_along_flat=self.y_along_flat[one])
 

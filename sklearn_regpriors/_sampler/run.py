@@ -100,7 +100,7 @@ def _until_agreement(
         tallies = chains.run(length, n_kept)
         rounds.append((length, tallies))
         latest = [tally.sums for tally in tallies]
-        by_chain = list(map(Sums.plus, by_chain, latest)) or latest
+        by_chain = list(map(Sums.plus, by_chain, latest, strict=False)) or latest
         n_iter, work = n_iter + length, work + length * chains.cost
         leeway = 1 if is_tiny else speed.sampling_leeway(work / effort, q, r)
         excess = (_errors(target, by_chain, tallies, n_iter) / goals).max()

@@ -73,7 +73,7 @@ class Factor(NamedTuple):
     scalars: Array  # (6,)
 
     @classmethod
-    def empty(cls, capacity: int, r: int) -> "Factor":
+    def empty(cls, capacity: int, r: int) -> Factor:
         shapes: list[Any] = [(capacity, capacity), capacity, capacity, r, r, r, 6]
         return cls(*map(np.empty, shapes))
 
@@ -88,8 +88,8 @@ class Sums(NamedTuple):
     dual: Array  # (r,) the expected small effects are ``A' dual``
     residual: Array  # (r,)
 
-    def plus(self, other: "Sums") -> "Sums":
-        return Sums(*map(np.add, self, other))
+    def plus(self, other: Sums) -> Sums:
+        return Sums(*map(np.add, self, other, strict=True))
 
     def inclusion(self, n_iterations: int) -> Array:
         """Average the conditional probabilities, which vary far less than γ itself."""
@@ -110,7 +110,7 @@ class Tally(NamedTuple):
     is_large: Array
 
     @classmethod
-    def empty(cls, target: Target, state: State, n_draws: int) -> "Tally":
+    def empty(cls, target: Target, state: State, n_draws: int) -> Tally:
         capacity, b, r = len(state.order), len(state.values), len(target.z)
         q = len(target.columns) + b
         shapes: list[Any] = [q, (2, q), (2, q), q, r, r]

@@ -48,7 +48,7 @@ def by_spectrum(model: Model, search: Search) -> list[Fit]:
         sigma2 = (
             stationary_noise(spectrum, lam) if given_sigma2 is None else given_sigma2
         )
-        records = map(curve_record, [search] * len(lam), curves, sigma2)
+        records = map(curve_record, [search] * len(lam), curves, sigma2, strict=True)
     return _fits_at(model, spectrum, lam, sigma2, records)
 
 
@@ -113,4 +113,6 @@ def _held_out_curves(model: Model, search: Search, spectrum: Spectrum) -> list[C
 
         return Walk(one, ray, grid).run(search, "ridge", len(grid.main), evaluate)
 
-    return list(map(curve_of, range(problem.n_targets), model.each_target()))
+    return list(
+        map(curve_of, range(problem.n_targets), model.each_target(), strict=True)
+    )

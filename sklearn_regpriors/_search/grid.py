@@ -22,7 +22,7 @@ class Grid(NamedTuple):
     def tail(self) -> Array:
         return self.main[-1] * _TAIL
 
-    def thinned(self, stride: int) -> "Grid":
+    def thinned(self, stride: int) -> Grid:
         return (
             self._replace(main=self.main[::stride]) if len(self.main) > stride else self
         )

@@ -5,7 +5,7 @@ The pseudo-data and their posterior each depend on the other, so they are iterat
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from .._priors import ElasticPrior
 from .._solvers import Stopping
 from .learn import learn
 from .search import Search, silent
-
-AnyPosterior = TypeVar("AnyPosterior", bound=TargetPosterior)
 
 
 class Sweeps(NamedTuple):
@@ -44,7 +42,7 @@ def gaussian_model(
     return Model.of(pseudo.problem, likelihood, pseudo.identified(prior), stopping)
 
 
-def settle(
+def settle[AnyPosterior: TargetPosterior](
     pseudo: PseudoData,
     posterior_of: Callable[[], AnyPosterior],
     sweeps: Sweeps,

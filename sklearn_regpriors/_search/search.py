@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from sklearn.utils import Bunch
 
@@ -11,7 +11,7 @@ from .._priors import scale_to_penalty
 
 # Opens a named stage of at most so many steps. It gives a function to call after each
 # step, which tells whether the user has asked to stop.
-Tracker: TypeAlias = Callable[[str, int], AbstractContextManager[Callable[[], bool]]]
+type Tracker = Callable[[str, int], AbstractContextManager[Callable[[], bool]]]
 
 
 BY_EVIDENCE = ("posterior", "evidence")  # the former multiplies it by a weak prior

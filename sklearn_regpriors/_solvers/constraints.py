@@ -31,7 +31,7 @@ class Constraints(NamedTuple):
     normals: Array
     floors: Array
 
-    def on(self, index: Array) -> "Constraints":
+    def on(self, index: Array) -> Constraints:
         """Return those of these coordinates, where the others are 0."""
         return self._replace(normals=self.normals[:, index])
 

@@ -19,10 +19,10 @@ class Penalty(NamedTuple):
     l1: Array
     l2: Array
 
-    def times(self, factor: float) -> "Penalty":
+    def times(self, factor: float) -> Penalty:
         return Penalty(self.l1 * factor, self.l2 * factor)
 
-    def on(self, index: Array) -> "Penalty":
+    def on(self, index: Array) -> Penalty:
         return Penalty(self.l1[index], self.l2[index])
 
     def of(self, coef: Array) -> float:
@@ -45,7 +45,7 @@ class Ray(NamedTuple):
         (l1, l2), direction = self
         return Penalty(l1 + t * direction.l1, l2 + t * direction.l2)
 
-    def entries(self, gradient: Array, box: "Box", index: Array) -> Array:
+    def entries(self, gradient: Array, box: Box, index: Array) -> Array:
         """Return the t at which this gradient would move these columns off zero."""
         feasible = np.maximum(gradient * (box.upper > 0), -gradient * (box.lower < 0))
         return (feasible - self.base.l1)[index] / self.direction.l1[index]
@@ -60,12 +60,12 @@ class Box(NamedTuple):
     constraints: Constraints | None = None  # in place of bounds, and only for a ridge
 
     @classmethod
-    def between(cls, lower: Array, upper: Array) -> "Box":
+    def between(cls, lower: Array, upper: Array) -> Box:
         return cls(lower, upper, bool(count(cls(lower, upper, True).has_bound)))
 
     @staticmethod
     @lru_cache(maxsize=1)
-    def unbounded(size: int) -> "Box":
+    def unbounded(size: int) -> Box:
         return Box(np.full(size, -np.inf), np.full(size, np.inf), False)
 
     @property
@@ -83,11 +83,11 @@ class Box(NamedTuple):
         """Tell which coefficients are at neither a kink nor a bound."""
         return (self.lower < coef) & (coef < self.upper) & ((coef != 0) | (l1 == 0))
 
-    def of(self, index: Array) -> "Box":
+    def of(self, index: Array) -> Box:
         constraints = self.constraints and self.constraints.on(index)
         return Box(self.lower[index], self.upper[index], self.is_bounded, constraints)
 
-    def pin(self, pinned: Array) -> "Box":
+    def pin(self, pinned: Array) -> Box:
         if not count(pinned):
             return self
         box = Box.between(*(np.where(pinned, 0.0, side) for side in self[:2]))
@@ -104,7 +104,7 @@ class Stopping(NamedTuple):
     max_iter: int
     failures: set[str]
 
-    def accept(self, solution: "Solution") -> "Solution":
+    def accept(self, solution: Solution) -> Solution:
         if not solution.converged:
             self.report_limit()
         return solution
@@ -124,7 +124,7 @@ class Solution(NamedTuple):
     columns: Array | None = None  # those that `values` covers; None for all
     levels: Array | None = None  # by Newton's method: each output's η at `x_mean`
 
-    def dense(self, n_features: int) -> "Solution":
+    def dense(self, n_features: int) -> Solution:
         if self.columns is None:
             return self
         coefs = np.zeros((len(self.values), n_features))

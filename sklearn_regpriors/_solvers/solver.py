@@ -36,7 +36,7 @@ class Solver:
     def _ridge(self) -> Ridge:
         return Ridge(self.problem, self.box.free, self.stopping, self._start)
 
-    def select(self, target: int) -> "Solver":
+    def select(self, target: int) -> Solver:
         """Return the solver of one target, which shares our factorisations."""
         ridge, one = self._ridge.select(target), slice(target, target + 1)
         start = None if self._start is None else self._start[one]

@@ -20,7 +20,7 @@ class Kinks(NamedTuple):
     low: Array
     high: Array
 
-    def joined(self, other: "Kinks") -> "Kinks":
+    def joined(self, other: Kinks) -> Kinks:
         if not len(other.y):
             return self
         return Kinks(*(np.concatenate(pair, axis=-1) for pair in zip(self, other)))

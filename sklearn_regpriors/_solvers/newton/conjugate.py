@@ -104,7 +104,7 @@ class _Sizes(NamedTuple):
     by_output: Array  # the total curvature
 
     @classmethod
-    def of(cls, point: Point) -> "_Sizes":
+    def of(cls, point: Point) -> _Sizes:
         X, curvature = point.objective.X, point.hessian.diagonal
         squares = X.squares(weights := curvature.mean(axis=0))
         mean = X.correlate(weights[None])[0] / (squares[-1] + 1e-300)

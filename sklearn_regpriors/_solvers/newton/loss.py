@@ -72,7 +72,7 @@ class Loss(ABC):
         """Tell which rows a fit could predict, if its `Start` has these absent."""
         return ~is_absent
 
-    def hessian(self, curvature: Array, weights: Array) -> "RowHessian":
+    def hessian(self, curvature: Array, weights: Array) -> RowHessian:
         return RowHessian(curvature, weights)
 
 

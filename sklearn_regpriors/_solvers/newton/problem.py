@@ -23,7 +23,7 @@ class Objective(NamedTuple):
         eta = self.X.apply(coef.reshape(self.loss.n_outputs, -1))
         return eta if self.offset is None else eta + self.offset
 
-    def at(self, coef: Array, eta: Array | None = None) -> "Point":
+    def at(self, coef: Array, eta: Array | None = None) -> Point:
         eta = self.linear_predictor(coef) if eta is None else eta
         return Point(self, coef, eta, self.loss.terms(eta))
 

@@ -1,7 +1,6 @@
 """The door to Newton's method, with the interface of the least-squares `Solver`."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from .loop import End, Newton
 from .problem import Observations, Point
 from .wide import Components, Inner, Screened
 
-Method: TypeAlias = Newton | Screened | Components
+type Method = Newton | Screened | Components
 SEPARATED = (
     "There is no finite fit: the features with a flat prior separate the classes, or "
     "the rows where y is 0, from the others. Give them a finite scale, or learn one."

@@ -1,7 +1,6 @@
 """Newton's method on fewer columns: a screened few, or the principal components."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from .steps import kkt_ratios, working_set
 
 _ROUNDS_THAT_DROP = 12  # columns; where the slopes are not unique, that could cycle
 # `Newton`, or what takes its arguments and has its methods.
-Inner: TypeAlias = Callable[..., Newton]
+type Inner = Callable[..., Newton]
 
 
 class Screened:

@@ -39,7 +39,7 @@ class Covariance(NamedTuple):
     span: Array  # orthonormal rows
 
     @classmethod
-    def of_root(cls, root: Array) -> "Covariance":
+    def of_root(cls, root: Array) -> Covariance:
         return cls(root, np.zeros(root.shape[1]), root[:0])
 
     def unreached(self, vectors: Array) -> Array:
@@ -99,12 +99,12 @@ class Covariance(NamedTuple):
             draws * self.prior_sd + rng.standard_normal((n, len(self.root))) @ self.root
         )
 
-    def times(self, factor: float) -> "Covariance":
+    def times(self, factor: float) -> Covariance:
         return Covariance(
             factor**0.5 * self.root, factor**0.5 * self.prior_sd, self.span
         )
 
-    def transformed(self, basis: Array) -> "Covariance":
+    def transformed(self, basis: Array) -> Covariance:
         """Return the covariance of ``basis w``."""
         unreached = self.unreached(basis * self.prior_sd).T[self.prior_sd > 0]
         return Covariance.of_root(np.vstack([self.root @ basis.T, unreached]))

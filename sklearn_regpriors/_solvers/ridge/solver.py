@@ -31,7 +31,7 @@ class Ridge:
         self._spectra: dict[tuple[bytes, bool], Spectrum] = {}
         self._krylov: Krylov | None = None
 
-    def select(self, target: int) -> "Ridge":
+    def select(self, target: int) -> Ridge:
         one = slice(target, target + 1)
         start = None if self._start is None else self._start[one]
         ridge = Ridge(self.problem.select(one), self._free, self._stopping, start)

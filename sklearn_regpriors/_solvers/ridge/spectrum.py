@@ -187,7 +187,7 @@ class Spectrum:
         most = min(count(self.prior_sd), self.problem.n_contrasts) - self.n_flat
         return len(self.eigenvalues) == most or not self.is_whole
 
-    def accurate_for(self, lam: Array) -> "Spectrum":
+    def accurate_for(self, lam: Array) -> Spectrum:
         """Return self, or one by the SVD if `lam` is below what a Gram resolves."""
         values = self.eigenvalues
         if self.uses_svd or not len(values):
