@@ -126,6 +126,7 @@ def call_rows():
     ]:
         for label, our_call, peer, peer_call in cases:
             progress(label)
+            our_call()  # compile
             ours = rested_time(our_call, budget=0.5)[0]
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 theirs = rested_time(peer_call, budget=0.5)[0]

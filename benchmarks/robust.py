@@ -41,6 +41,7 @@ def quantreg_time(rscript, X, y):
 
 def race(name, X, y, rscript):
     def seconds(model):
+        model.fit(X[:200], y[:200])  # compile
         return rested_time(lambda: model.fit(X, y), 0.5)[0]
 
     median, t = (
