@@ -92,12 +92,29 @@ class Design:
 
     def kernel(self, prior_sd: Array) -> Array:
         """Return ``X diag(prior_sd²) X'``."""
-        used = prior_sd[self.stored.norms > 0]
-        factor = used.max() or 1.0  # so that all penalties of one shape share a kernel
-        kernel = self.stored.kernel(None if used.min() == factor else prior_sd / factor)
+        kernel, factor = self._stored_kernel(prior_sd)
         if self.rows is not None:
             kernel = kernel.take(self.rows, axis=0).take(self.rows, axis=1)
         kernel = kernel * (self.root * factor**2)
         if self.weights is not None:
             kernel *= self.root[:, None]
         return project_out(kernel, self.axis[None])
+
+    def cross_kernel(self, held_out: Design, prior_sd: Array) -> Array:
+        """Return ``X diag(prior_sd²) H'``, for vectors with no part along the axis.
+
+        H is made of other rows of the same stored matrix, centred on our mean.
+        """
+        kernel, factor = self._stored_kernel(prior_sd)
+        assert self.rows is not None and held_out.rows is not None
+        kernel, shares = kernel.take(self.rows, axis=0), self.axis * self.root
+        at_mean = kernel.take(self.rows, axis=1) @ shares / np.sqrt(self.weight)
+        cross = kernel.take(held_out.rows, axis=1) - at_mean[:, None]
+        return cross * np.multiply.outer(self.root * factor**2, held_out.root)
+
+    def _stored_kernel(self, prior_sd: Array) -> tuple[Array, float]:
+        """Return that of all the rows at the largest sd of 1, and that sd."""
+        used = prior_sd[self.stored.norms > 0]
+        factor = used.max() or 1.0  # so that all penalties of one shape share a kernel
+        sizes = None if used.min() == factor else prior_sd / factor
+        return self.stored.kernel(sizes), factor

@@ -1,6 +1,6 @@
 """Scales by cross-validation, for L1 priors, bounds and very large data."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from .. import _speed as speed
 from .._linalg import Array
 from .._model import Fit, Model
 from .._priors import ElasticPrior
-from .._solvers import Penalty, Ray, Solution
+from .._solvers import Ray, Solution
 from .grid import Grid, grid_along
 from .k_fold import k_fold_curve
 from .leave_one_out import newton_curve
@@ -127,16 +127,20 @@ def _noise_variance(
     model: Model, search: Search, lines: list[Line]
 ) -> tuple[float, Solution]:
     """Return the dispersion at or just above the chosen penalty, and the fit at it."""
-    problem = model.problem
-    penalties: Iterable[Penalty] = [
-        model.prior.penalty()
-    ]  # with every scale flat or pinned
-    if lines:
-        line, point = _pick(search, lines)
-        penalties = map(lines[line].ray.at, lines[line].curve.ts[point::-1])
-    solutions = map(model.solver.solve, penalties)
-    chosen = solution = next(solutions)
-    most = _MOST_DF * problem.n_rows - problem.intercept
-    while solution.df[0] > most and (stronger := next(solutions, None)):
-        solution = stronger
-    return model.likelihood.dispersion(model.solver, solution)[0], chosen
+    problem, solver = model.problem, model.solver
+    if not lines:  # every scale is flat or pinned
+        solution = solver.solve(model.prior.penalty())
+        return model.likelihood.dispersion(solver, solution)[0], solution
+    line, point = _pick(search, lines)
+    ray, ts = lines[line].ray, lines[line].curve.ts[point::-1]
+
+    def is_trusted(solution: Solution) -> bool:
+        return solution.df[0] <= _MOST_DF * problem.n_rows - problem.intercept
+
+    chosen = solution = solver.solve(ray.at(ts[0]))
+    if not is_trusted(chosen) and len(ts) > 1:
+        first = bisect_left(
+            ts, True, 1, len(ts) - 1, key=lambda t: is_trusted(solver.solve(ray.at(t)))
+        )
+        solution = solver.solve(ray.at(ts[first]))
+    return model.likelihood.dispersion(solver, solution)[0], chosen

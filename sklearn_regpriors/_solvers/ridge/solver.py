@@ -72,13 +72,7 @@ class Ridge:
 
     def path(self, ray: Ray, ts: Array, with_df: bool) -> Solution:
         """Return the only target's fit at each t."""
-        if self.problem.can_factorise and not count(ray.base.l2):
-            prior_sd = prior_sd_of(self.problem, ray.direction.l2, self._free)
-            key = prior_sd.tobytes(), with_df
-            spectrum = self._spectra.get(key) or Spectrum(
-                self._all_targets, prior_sd, with_df=with_df
-            )
-            spectrum = self._spectra[key] = spectrum.accurate_for(ts)
+        if spectrum := self._spectrum_along(ray, ts, with_df):
             return Solution(spectrum.coefs(ts, self._targets), spectrum.df(ts))
         parts = []
         for t in ts:
@@ -95,7 +89,20 @@ class Ridge:
             self._krylov = self._krylov or Krylov(train, held_out, prior_sd)
             if (rss := self._krylov.held_out(ts)) is not None:
                 return rss  # else the columns' sizes differ too much for its subspace
+        if spectrum := self._spectrum_along(ray, ts, with_df=False):
+            return spectrum.held_out(ts, self._targets, test)
         return test.rss(self.path(ray, ts, with_df=False).values)
+
+    def _spectrum_along(self, ray: Ray, ts: Array, with_df: bool) -> Spectrum | None:
+        if not self.problem.can_factorise or count(ray.base.l2):
+            return None
+        prior_sd = prior_sd_of(self.problem, ray.direction.l2, self._free)
+        key = prior_sd.tobytes(), with_df
+        spectrum = self._spectra.get(key) or Spectrum(
+            self._all_targets, prior_sd, with_df=with_df
+        )
+        spectrum = self._spectra[key] = spectrum.accurate_for(ts)
+        return spectrum
 
     def batch_size(self) -> int:
         n, p = self.problem.n_rows, self.problem.n_features

@@ -212,6 +212,16 @@ class Spectrum:
         coefs = self._coefficients(gain * chosen(self.z))
         return coefs if self._flat_fit is None else coefs + chosen(self._flat_fit)
 
+    def held_out(self, lam: Array, target: slice, test: LeastSquares) -> Array:
+        """Return the RSS of `test` at each penalty: for wide data, by the kernel."""
+        train, left = self.problem, self._left
+        if left is None or self.uses_svd or self.n_flat:
+            return test.rss(self.coefs(lam, target))
+        assert isinstance(train, Rows) and isinstance(test, Rows)
+        duals = self.z[target] / (self.eigenvalues + lam[:, None]) @ left.T
+        fitted = duals @ train.X.cross_kernel(test.X, self.prior_sd)
+        return squared_norms((test.y - fitted).T)
+
     def df(self, lam: Array) -> Array:
         kept = self.eigenvalues / (self.eigenvalues + lam[:, None])
         return self.n_flat + kept.sum(axis=1)
