@@ -151,7 +151,8 @@ def _with_targets(
     weight, log_weight = weight_sums(data.weights, len(y))
     scatter = np.empty((p + y.shape[1],) * 2)
     along_axis = shifted_mean * np.sqrt(weight)
-    np.subtract(gram, np.multiply.outer(along_axis, along_axis), out=scatter[:p, :p])
+    np.multiply.outer(along_axis, -along_axis, out=scatter[:p, :p])
+    scatter[:p, :p] += gram
     scatter[p:, :p] = y.T @ X
     scatter[:p, p:] = scatter[p:, :p].T
     scatter[p:, p:] = y.T @ y

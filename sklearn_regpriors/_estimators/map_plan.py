@@ -1,8 +1,9 @@
 """The fit of a MAP estimator: learn the scales, and describe the result."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._data import Data, Fold, Folds, LeastSquares, Split, least_squares, split
 from .._inference import Posterior, resampled
 from .._inputs.offset import check_offset
 from .._inputs.per_feature import is_integer
-from .._inputs.splits import N_FOLDS, make_splits
+from .._inputs.splits import N_FOLDS, are_fixed, make_splits
 from .._likelihoods import Likelihood
 from .._limits import check_posterior_size
 from .._linalg import Array
@@ -53,11 +54,13 @@ class MAPPlan(Plan):
         self, data: Data, X: Any, split_params: dict[str, Any], last_coef: Any
     ) -> dict[str, Any]:
         if self.search.criterion == "cv":
-            splits = make_splits(self.cv, self.random_state, data, X, split_params)
+            recipe = self.cv, self.random_state
+            splits_of = cache(partial(make_splits, *recipe, data, X, split_params))
             if not self.search.has_spectrum:
-                self.recall_noise(data, splits)
+                is_fixed = are_fixed(*recipe, split_params["groups"])
+                self.recall_noise(data, splits_of, recipe if is_fixed else None)
             if self.priors[0].learned or not self.search.noise:
-                problem, folds = split_data(data, self.fit_intercept, splits)
+                problem, folds = split_data(data, self.fit_intercept, splits_of())
                 return self.fit(problem, folds, last_coef)
         is_one_fit = bool(self.search.noise) or not self.search.criterion
         all_columns = (
@@ -94,8 +97,13 @@ class MAPPlan(Plan):
             attributes["_deferred_df"] = partial(_df_of, *task)
         return attributes
 
-    def recall_noise(self, data: Data, splits: list[Split]) -> None:
-        """Settle sigma2, if its search is one that other given scales would share."""
+    def recall_noise(
+        self, data: Data, splits_of: Callable[[], list[Split]], recipe: Any = None
+    ) -> None:
+        """Settle sigma2, if its search is one that other given scales would share.
+
+        A `recipe` decides the splits, given the data, and so saves making them.
+        """
         prior, search = self.priors[0], self.search._replace(has_spectrum=False)
         if (
             self.likelihood.sigma2 is not None
@@ -108,12 +116,18 @@ class MAPPlan(Plan):
 
         def learn_noise() -> tuple[Noise, set[str]]:
             pilot = replace(self, priors=[prior], stopping=stopping)
-            fit = learn(pilot.only_model(data, splits), search)[0]
+            fit = learn(pilot.only_model(data, splits_of()), search)[0]
             return Noise(fit.sigma2, fit.search), stopping.failures
 
         settings = self.fit_intercept, self.standardize, search.one_se, stopping
         shape = [getattr(prior, field.name) for field in fields(prior)]
-        inputs = data.fingerprint(), splits, self.likelihood, shape, settings
+        inputs = (
+            data.fingerprint(),
+            recipe or splits_of(),
+            self.likelihood,
+            shape,
+            settings,
+        )
         noise, failures = remembered(inputs, learn_noise)
         self.search = self.search._replace(noise=noise)
         self.stopping.failures.update(failures)

@@ -79,7 +79,7 @@ class NewtonPlan(MAPPlan):
                 "rows, or set compute_posterior=False."
             )
         if self.search.criterion == "cv":
-            self.recall_noise(data, splits)
+            self.recall_noise(data, lambda: splits)
         start, results = self.start(last_coef), []
         for i in range(self.layout.targets.size):
             one = data._replace(y=data.y[:, i : i + 1])

@@ -61,7 +61,7 @@ class RobustPlan(NewtonPlan):
             )
         return super().fit_rows(data, X, split_params, last_coef)
 
-    def recall_noise(self, data: Data, splits: list[Split]) -> None:
+    def recall_noise(self, *_: Any, **__: Any) -> None:
         """Here sigma2 comes from the fit's own residuals, so nothing is shared."""
 
     def _needs_folds(self) -> bool:

@@ -24,6 +24,12 @@ def check_groups(groups: Any, n_rows: int) -> None:
         )
 
 
+def are_fixed(cv: Any, random_state: Any, groups: Any) -> bool:
+    """Tell whether `cv`, the seed and the data alone decide the splits."""
+    is_seeded = cv is None and is_integer(random_state)
+    return groups is None and (is_seeded or is_integer(cv))
+
+
 def make_splits(
     cv: Any,
     random_state: Any,
