@@ -426,3 +426,26 @@ def test_a_dummy_of_one_row_is_about_as_unsure_as_that_row(likelihood, shift):
     posterior = model.fit(X, y).posterior_
     assert abs(posterior.mean[2]) < shift + 1
     assert 0.7 * (shift == 0) < posterior.std[2] < 2.5
+
+
+@pytest.mark.parametrize("likelihood", ["student_t", "laplace"])
+def test_the_interval_of_a_small_noisy_group_allows_for_its_noise(likelihood):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(150):
+        X = np.column_stack([np.arange(200) < 20, rng.normal(size=200)])
+        model = MAPRidge(np.inf, likelihood=likelihood, compute_posterior=True)
+        model.fit(X, rng.normal(size=200) * (1 + 2 * X[:, 0]))
+        covered.append(model.posterior_.interval(0.9)[0].prod() < 0)
+    assert np.mean(covered) > 0.8
+
+
+def test_a_group_that_the_map_takes_for_outliers_pulls_the_posterior_its_way():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(1000, 2)), np.arange(1000) < 30])
+    y = X[:, 0] + rng.standard_t(3, 1000)
+    y[:30] = X[:30, 0] + rng.normal(10, 0.3, 30)
+    model = MAPLasso(likelihood="student_t", relative_scale=[1, 1, 0.02])
+    model.set_params(compute_posterior=True).fit(X, y)
+    lower, upper = model.posterior_.interval()[2]
+    assert model.coef_[2] == 0
+    assert 0 < lower < 10 < upper < 20

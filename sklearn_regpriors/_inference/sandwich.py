@@ -15,6 +15,7 @@ from .base import TargetPosterior
 from .row_sites import PseudoData
 
 _RIDGE, _MAX_ITER = 1e-6, 200  # which single out the tied rows' slopes
+_LEAST_SHARE = 0.25  # of the majorising curvature; Cauchy noise has 0.5
 _PRIOR_ROWS = 10  # for each column: the weight of noise that is the same in all rows
 
 
@@ -28,7 +29,7 @@ class Sandwich(PseudoData):
         sigma2: float,
     ) -> None:
         self.mean_weight, weights = 1.0, rows.objective.weights
-        slopes, squares, curvature, leeway = influence
+        slopes, squares, curvature, leeway, majorant = influence
         if count(leeway.any(axis=0)) > 2 * df:  # any fit passes through df rows
             slopes = _least_pull(rows, slopes, leeway)
         # A whole weight stands for so many independent rows, and any other for one.
@@ -46,13 +47,20 @@ class Sandwich(PseudoData):
             self.problem = least_squares(alike, rows.intercept, all_columns=True)
             return
         # Few rows say little of how the noise varies, so lean towards its being alike.
-        # That holds most for the rows that a rare column rests on.
-        trust = 1 / (1 + _PRIOR_ROWS * _leverages(rows) * each)
+        # That holds for the one or two rows that a rare column rests on, and for a
+        # kernel's estimate of the curvature. Other rows have drawn the fit to them.
+        leverage = _leverages(rows) * each
+        if rows.objective.loss.is_smooth:
+            doubt, squares = 0.0, squares * (1 + 2 * np.minimum(leverage, 0.2))
+        else:
+            doubt = size / n
+        trust = 1 / (1 + _PRIOR_ROWS * (doubt + leverage**2))
         hessian = trust * curvature + (1 - trust) * typical
         variance = (trust * squares * inflation + (1 - trust) * spread) * each
-        self.problem = _problem_of(
-            rows, eta, slopes * weights, hessian * weights, variance * weights, sigma2
-        )
+        if majorant is not None:
+            majorant = (trust * majorant + (1 - trust) * typical) * weights
+        terms = slopes * weights, hessian * weights, variance * weights, majorant
+        self.problem = _problem_of(rows, eta, *terms, sigma2)
 
     def update(
         self, posterior: TargetPosterior, damping: float, most_leverage: float
@@ -93,12 +101,28 @@ def _least_pull(rows: Observations, slopes: Array, leeway: Array) -> Array:
     return slopes + np.bincount(tied, changes, len(slopes))
 
 
+def _lift(hessian: Array, majorant: Array) -> tuple[Array, Array]:
+    """Return what makes the Hessian safely positive, and the majorant's inverse.
+
+    Where a prior holds the fit away from a group of rows, the loss is flat or concave
+    in that direction. Newton's step would then be endless, or lead away from them.
+    """
+    size = np.sqrt(majorant.diagonal())
+    values, vectors = resolved_eigen(majorant / size / size[:, None], len(size))
+    whiten = vectors / np.sqrt(values) / size[:, None]
+    shares, axes = np.linalg.eigh(whiten.T @ hessian @ whiten)
+    wanted = np.maximum(shares, np.minimum(2 * _LEAST_SHARE - shares, 1))
+    directions = majorant @ whiten @ axes
+    return directions * (wanted - shares) @ directions.T, whiten @ whiten.T
+
+
 def _problem_of(
     rows: Observations,
     eta: Array,
     slopes: Array,
     hessian: Array,
     variance: Array,
+    majorant: Array | None,
     sigma2: float,
 ) -> LeastSquares:
     """Return the least squares of ``X'(slopes + hessian η) ~ N(H w, J)``."""
@@ -114,6 +138,10 @@ def _problem_of(
     whiten = (vectors / np.sqrt(values / sigma2)).T / size
     level = np.median(eta) * rows.intercept  # taken out, so that no digits are lost
     pull = X.correlate((slopes + hessian * (eta - level))[None])[0, index]
+    if majorant is not None:
+        lift, inverse = _lift(H, gram(majorant))
+        coef = inverse @ X.correlate((majorant * (eta - level))[None])[0, index]
+        H, pull = H + lift, pull + lift @ coef
     A = np.zeros((len(values), p + 2))  # the features, the ones, and y
     A[:, index], A[:, -1] = whiten @ H, whiten @ pull
     ones, A = A[:, p], np.delete(A, p, axis=1)

@@ -63,7 +63,7 @@ class StudentFamily(Robust):
         }
 
     def _slope_moments(self, residuals: Array, weights: Array) -> tuple[Any, Any]:
-        _, squares, curvature, _ = self.influence(residuals, weights)
+        _, squares, curvature, *_ = self.influence(residuals, weights)
         return squares @ weights + 1e-280, np.maximum(curvature, 1e-3) @ weights
 
     def refitted(
@@ -101,7 +101,7 @@ class StudentFamily(Robust):
         ratio = residuals**2 / (self.dof * self.variance)
         pull = (1 + 1 / self.dof) / (1 + ratio)
         slopes, curvature = pull * residuals, pull * (1 - ratio) / (1 + ratio)
-        return Influence(slopes, slopes**2, curvature, np.zeros((2, len(slopes))))
+        return Influence(slopes, slopes**2, curvature, np.zeros((2, len(slopes))), pull)
 
     def noise(self, residuals: Array, weights: Array, df: float) -> dict[str, Any]:
         return {"dof": self.dof}

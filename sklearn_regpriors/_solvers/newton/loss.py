@@ -28,6 +28,7 @@ class Influence(NamedTuple):
     squares: Array  # an estimate of their mean square
     curvature: Array  # and of the second derivative
     leeway: Array  # (2, n) the least and the most that a kink lets the slope change
+    majorant: Array | None = None  # a positive curvature, where the loss is not convex
 
 
 class Start(NamedTuple):
