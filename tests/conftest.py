@@ -49,5 +49,6 @@ class FailOnSkip:
 
 
 def pytest_configure(config):
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers use the cores
     if os.environ.get("SKLEARN_REGPRIORS_DATA"):
         config.pluginmanager.register(FailOnSkip())
