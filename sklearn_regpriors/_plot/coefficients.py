@@ -190,7 +190,7 @@ class CoefficientDisplay:
             ax.set_ylabel(label)
         else:
             self._draw_bars(ax, values, names[shown])
-            part = f" (the largest {len(shown)} of {len(index):,})"
+            part = f"\n(the largest {len(shown)} of {len(index):,})"
             ax.set_xlabel(label + part * (len(shown) < len(index)))
         self.intervals_.set_label(f"{100 * self.level:g}% interval")
         self.mean_.set_label("mean")

@@ -67,7 +67,8 @@ def legend_below(ax: Any, handles: list[Any]) -> None:
     """The same for a few short labels, below the axis's own."""
     from matplotlib.transforms import ScaledTranslation
 
-    place = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    inches = 0.5 + 0.17 * ax.get_xlabel().count("\n")
+    place = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
     _legend(
         ax,
         handles,
