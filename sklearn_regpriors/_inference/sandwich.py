@@ -91,13 +91,6 @@ def _least_pull(rows: Observations, slopes: Array, leeway: Array) -> Array:
     solver = Solver(problem, box, Stopping(EXACT_TOL, _MAX_ITER, set()))
     penalty = Penalty(np.zeros(len(tied)), _RIDGE * weights[tied])
     changes = solver.solve(penalty, with_df=False).values[0]
-    print(
-        "DBG",
-        solver.stopping.failures,
-        abs(pull).max(),
-        abs(effects @ changes + pull).max(),
-        np.ptp(leeway),
-    )
     return slopes + np.bincount(tied, changes, len(slopes))
 
 
