@@ -12,10 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import (
-    AutoRequestMixin,
-    MethodMapping,
-)
+from sklearn.utils.metadata_routing import AutoRequestMixin, MethodMapping
 
 from .._accuracy import with_float_rules
 from .._data import Data, Stream

@@ -122,11 +122,11 @@ _PARTS = {
     feature_names_in_ : ndarray of shape (n_features,)
         Only where X had string column names.""",
 }
+_DEDENTED_PARTS = {name: cleandoc(f"\n    {text}") for name, text in _PARTS.items()}
 
 
 def with_shared_docs[Class: type](cls: Class) -> Class:
-    parts = {name: cleandoc(f"\n    {text}") for name, text in _PARTS.items()}
-    cls.__doc__ = (cls.__doc__ or "").format_map(parts)
+    cls.__doc__ = (cls.__doc__ or "").format_map(_DEDENTED_PARTS)
     # scikit-learn asks for it several times in each clone, and building it is slow.
     init: Any = vars(cls)["__init__"]
     init.__signature__ = signature(init)

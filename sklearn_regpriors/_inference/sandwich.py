@@ -94,15 +94,20 @@ def _least_pull(rows: Observations, slopes: Array, leeway: Array) -> Array:
     return slopes + np.bincount(tied, changes, len(slopes))
 
 
+def _whitening(gram: Array) -> Array:
+    """Return W with ``W' gram W = I``, over the directions that rounding resolves."""
+    size = np.sqrt(gram.diagonal())
+    values, vectors = resolved_eigen(gram / size / size[:, None], len(gram))
+    return vectors / np.sqrt(values) / size[:, None]
+
+
 def _lift(hessian: Array, majorant: Array) -> tuple[Array, Array]:
     """Return what makes the Hessian safely positive, and the majorant's inverse.
 
     Where a prior holds the fit away from a group of rows, the loss is flat or concave
     in that direction. Newton's step would then be endless, or lead away from them.
     """
-    size = np.sqrt(majorant.diagonal())
-    values, vectors = resolved_eigen(majorant / size / size[:, None], len(size))
-    whiten = vectors / np.sqrt(values) / size[:, None]
+    whiten = _whitening(majorant)
     shares, axes = np.linalg.eigh(whiten.T @ hessian @ whiten)
     wanted = np.maximum(shares, np.minimum(2 * _LEAST_SHARE - shares, 1))
     directions = majorant @ whiten @ axes
@@ -126,23 +131,21 @@ def _problem_of(
         return X.gram([(index, np.sqrt(np.maximum(weights, 0)))], Effort(1, False))
 
     H, J = gram(hessian) - gram(-hessian), gram(variance)
-    size = np.sqrt(J.diagonal())
-    values, vectors = resolved_eigen(J / size / size[:, None], len(J))
-    whiten = (vectors / np.sqrt(values / sigma2)).T / size
+    whiten = np.sqrt(sigma2) * _whitening(J).T
     level = np.median(eta) * rows.intercept  # taken out, so that no digits are lost
     pull = X.correlate((slopes + hessian * (eta - level))[None])[0, index]
     if majorant is not None:
         lift, inverse = _lift(H, gram(majorant))
         coef = inverse @ X.correlate((majorant * (eta - level))[None])[0, index]
         H, pull = H + lift, pull + lift @ coef
-    A = np.zeros((len(values), p + 2))  # the features, the ones, and y
+    A = np.zeros((len(whiten), p + 2))  # the features, the ones, and y
     A[:, index], A[:, -1] = whiten @ H, whiten @ pull
     ones, A = A[:, p], np.delete(A, p, axis=1)
     weight = float(ones @ ones) if rows.intercept else rows.weight
     mean = ones @ A / weight
     A -= np.multiply.outer(ones, mean)
     scatter = A.T @ A
-    scatter[p, p] += sigma2 * max(rows.n_rows - len(values), 0)
+    scatter[p, p] += sigma2 * max(rows.n_rows - len(whiten), 0)
     moments = Moments(
         rows.n_rows, weight, 0.0, np.append(rows.x_mean, level), mean, scatter
     )
