@@ -19,7 +19,6 @@ MAX_SPARSE_QR_WORK = 1e11  # multiply-adds spent on more digits for sparse X
 MAX_STEPS_BEFORE_FACTORISING = 1000  # of conjugate gradients: about one factorisation
 MAX_KRYLOV_STEPS = 400  # each keeps a vector of the held-out rows' length
 MAX_DUAL_STEPS = 200  # Newton's method needs a few dozen, unless it cycles
-MAX_TRACKED_COLUMNS = 150  # past this, one factorisation gives df faster than updates
 MIN_PROFILED_COLUMNS = 50  # with fewer, a solve for each penalty costs next to nothing
 MANY_SIGNS = 20  # of so many sign constraints, one is all but sure to bind
 MIN_SWEEPS = 30  # fewer do not repay the setting up of coordinate descent
@@ -189,6 +188,11 @@ def is_far(n_violators: int, support: int) -> bool:
 def least_sweeps(n_failed: float) -> float:
     """Return the budget that makes descent worth trying, after so many have failed."""
     return max(MIN_SWEEPS, 4 * n_failed)
+
+
+def tracks_df(n_columns: int, n_penalties: int) -> bool:
+    """Tell whether updating df with each column beats inverting the last factor."""
+    return n_penalties > 1 or n_columns <= 60
 
 
 def rebuilds(n_changed: int, n_columns: int) -> bool:

@@ -12,6 +12,7 @@ from .._linalg import Array
 
 ROUNDING = 1e-14  # of a gradient, relative to the terms that it sums
 MEMORY = 8  # the sweeps that Anderson acceleration mixes
+BLOCK = 24  # columns that join a factor in one pass over it
 
 
 @helper
@@ -70,14 +71,65 @@ def backward(factor: Array, k: int, z: Array, x: Array) -> None:
 
 
 @helper
+def _substitute(factor: Array, first: int, last: int, x: Array) -> None:
+    """Like `forward`, within a small block on the diagonal of R."""
+    for i in range(np.uint64(first), np.uint64(last)):
+        total = x[i]
+        for row in range(np.uint64(first), i):
+            total -= x[row] * factor[row, i]
+        x[i] = total / factor[i, i]
+
+
+@helper
+def _eliminate(factor: Array, first: int, k: int, x: Array, y: Array) -> None:
+    """Subtract four rows of R from two vectors, three times as fast as one by one."""
+    a, b = np.uint64(first), np.uint64(first + 1)
+    c, d = np.uint64(first + 2), np.uint64(first + 3)
+    xa, xb, xc, xd, ya, yb, yc, yd = x[a], x[b], x[c], x[d], y[a], y[b], y[c], y[d]
+    for j in range(np.uint64(first + 4), np.uint64(k)):
+        ra, rb, rc, rd = factor[a, j], factor[b, j], factor[c, j], factor[d, j]
+        x[j] -= xa * ra + xb * rb + xc * rc + xd * rd
+        y[j] -= ya * ra + yb * rb + yc * rc + yd * rd
+
+
+@helper
+def _project(
+    gram: Array, factor: Array, order: Array, k: int, columns: Array, block: Array
+) -> None:
+    """Start new columns of R: `forward` on those of the Gram, in one pass over R."""
+    size = len(columns)
+    for c in range(size + size % 2):
+        for i in range(k):
+            block[c, i] = gram[columns[c], order[i]] if c < size else 0.0
+    for first in range(0, k, 4):
+        last = first + 4 if first + 4 < k else k
+        for c in range(size):
+            _substitute(factor, first, last, block[c])
+        for c in range(0, size if last < k else 0, 2):
+            _eliminate(factor, first, k, block[c], block[c + 1])
+
+
+@helper
 def _append(
-    gram: Array, l2: Array, factor: Array, order: Array, k: int, x: Array
+    gram: Array,
+    l2: Array,
+    factor: Array,
+    order: Array,
+    k: int,
+    x: Array,
+    earlier: Array,
 ) -> float:
-    """Extend R by column ``order[k]``. Return the share of it that is new."""
+    """Extend R by column ``order[k]``. Return the share of it that is new.
+
+    `x` is its projection, and the `earlier` columns have joined R since that was found.
+    """
     j = order[k]
-    for i in range(k):
-        x[i] = gram[j, order[i]]
-    forward(factor, k, x)
+    for c in range(len(earlier)):
+        i = k - len(earlier) + c
+        total = gram[j, order[i]]
+        for row in range(i):
+            total -= earlier[c, row] * x[row]
+        x[i] = total / factor[i, i]
     whole = pivot = gram[j, j] + l2[j]
     for i in range(k):
         factor[i, k] = x[i]
@@ -150,6 +202,49 @@ def _gradient(
     return size
 
 
+@helper
+def _pick(
+    gram: Array, l2: Array, waiting: Array, errors: Array, gain: Array, joining: Array
+) -> int:
+    """Fill `joining` with the worst violators, and return how many there are.
+
+    Each is judged after a step in the earlier ones, which skips near copies.
+    """
+    for n_picked in range(len(joining)):
+        best, top = -1, 0.0
+        for c in range(len(waiting)):
+            j = waiting[c]
+            if j >= 0 and (gain[c] > 0) == (errors[j] > 0):
+                score = abs(gain[c]) / np.sqrt(gram[j, j] + l2[j])
+                if score > top:
+                    best, top = c, score * (1 + 1e-8)  # the first of copies wins
+        if best < 0:
+            return n_picked
+        j = joining[n_picked] = waiting[best]
+        move, waiting[best] = gain[best] / (gram[j, j] + l2[j]), -1
+        for c in range(len(waiting)):
+            gain[c] -= move * gram[j, waiting[c]]
+    return len(joining)
+
+
+@helper
+def _gains_more(
+    factor: Array, k: int, step: Array, length: float, z: Array, out: Array
+) -> bool:
+    """Tell whether `step` beats this length of Newton's, and write ``z - R step``.
+
+    Up to a constant, the objective is half the square of that.
+    """
+    gain = 0.0
+    for i in range(k):
+        left = z[i]
+        for j in range(np.uint64(i), np.uint64(k)):
+            left -= factor[i, j] * step[j]
+        out[i] = left
+        gain += ((1 - length) * z[i]) ** 2 - left * left
+    return gain > 0
+
+
 @kernel
 def active_set(
     data: Any,
@@ -177,17 +272,34 @@ def active_set(
     coefs, dfs = out
     m, most = len(coef), 0
     slope, z, x, gain = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
-    waiting = np.empty(m, np.int64)
+    waiting, joining = np.empty(m, np.int64), np.empty(m, np.int64)
+    block, scratch = np.empty((BLOCK, m)), np.empty(m)
 
-    for j in range(m):  # take in a start that R does not cover yet
+    count = 0  # take in a start that R does not cover yet
+    for j in range(m):
         if sign[j] == 0 and coef[j] != 0 and lower[j] < coef[j] < upper[j]:
-            order[k] = j
-            if _append(gram, l2, factor, order, k, x) > 1e-10 and k + 2 < len(factor):
+            joining[count] = j
+            count += 1
+    done = 0
+    while done < count:
+        first, columns = k, joining[done : min(done + BLOCK, count)]
+        _project(gram, factor, order, k, columns, block)
+        for c in range(len(columns)):
+            order[k] = j = columns[c]
+            for i in range(first if c > k - first else 0):  # close the gap in the block
+                block[k - first, i] = block[c, i]
+            new = _append(
+                gram, l2, factor, order, k, block[k - first], block[: k - first]
+            )
+            if new > 1e-10 and k + 2 < len(factor):
                 k += 1
                 sign[j] = 1.0
-                shrunk += _shrinkage(l2, factor, order, k, k - 1, x) if track else 0.0
+                shrunk += (
+                    _shrinkage(l2, factor, order, k, k - 1, scratch) if track else 0.0
+                )
             else:
                 coef[j] = 0.0
+        done += BLOCK
     size = _gradient(gram, xty, coef, waiting, slope)
 
     for step in range(len(l1s)):
@@ -203,7 +315,7 @@ def active_set(
                     if sign[j] != 0:
                         unsettled = True
                     else:
-                        waiting[count], gain[count], z[count] = j, error, error
+                        waiting[count], gain[count], z[j] = j, error, error
                         count += 1
             if unsettled and rounds + stalls == 0:
                 count = 0  # first follow the change of penalty
@@ -214,30 +326,25 @@ def active_set(
             if rounds > max_iter:
                 break
 
-            # Pick greedily, each after the effect of the last, to skip near copies.
-            before = k
-            for entered in range(8 + k // 2):
-                best, top = -1, 0.0
-                for c in range(count):
-                    j = waiting[c]
-                    score = abs(gain[c]) / np.sqrt(gram[j, j] + l2[j])
-                    if (gain[c] > 0) == (z[c] > 0) and z[c] != 0 and score > top:
-                        best, top = c, score * (1 + 1e-8)  # the first of copies wins
-                if best < 0 or k + 1 == len(factor):
-                    break
-                order[k] = j = waiting[best]
-                new = _append(gram, l2, factor, order, k, x)
+            before, room = k, min(8 + k // 2, len(factor) - 1 - k)
+            n_joining = _pick(gram, l2, waiting[:count], z, gain, joining[:room])
+            for entered in range(n_joining):
+                place = entered % BLOCK
+                if place == 0:
+                    columns = joining[entered : min(entered + BLOCK, n_joining)]
+                    _project(gram, factor, order, k, columns, block)
+                order[k] = j = joining[entered]
+                new = _append(gram, l2, factor, order, k, block[place], block[:place])
                 if new < 1e-7 and entered:
                     break
                 # Dependent columns magnify rounding, and here no kink would stop it.
-                if new < 1e-10 and l1[j] == 0 and abs(z[best]) < 1e3 * floor * norms[j]:
+                if new < 1e-10 and l1[j] == 0 and abs(z[j]) < 1e3 * floor * norms[j]:
                     break
                 k += 1
-                shrunk += _shrinkage(l2, factor, order, k, k - 1, x) if track else 0.0
-                sign[j] = 1.0 if (coef[j] if coef[j] != 0 else z[best]) > 0 else -1.0
-                move, z[best] = gain[best] / (gram[j, j] + l2[j]), 0.0
-                for c in range(count):
-                    gain[c] -= move * gram[j, waiting[c]]
+                shrunk += (
+                    _shrinkage(l2, factor, order, k, k - 1, scratch) if track else 0.0
+                )
+                sign[j] = 1.0 if (coef[j] if coef[j] != 0 else z[j]) > 0 else -1.0
 
             if k == before and not unsettled and k + 1 < len(factor):
                 break
@@ -246,27 +353,45 @@ def active_set(
                 j = order[i]
                 z[i] = slope[j] - l2[j] * coef[j] - l1[j] * sign[j]
             forward(factor, k, z)
-            while k > 0:
+            walls, reach, has_arrived = gain, 1.0, False
+            while k > 0 and not has_arrived:
                 backward(factor, k, z, x)
-                length, wall = 1.0, 0.0
-                blocked = -int(k > 0)  # -1, but a literal would compile helpers twice
+                length, blocked, n_blocked = 1.0, -1, 0
                 for i in range(k):
                     j = order[i]
-                    limit = upper[j] if x[i] > 0 else lower[j]
+                    walls[i] = upper[j] if x[i] > 0 else lower[j]
                     if l1[j] > 0 and x[i] * sign[j] < 0:
-                        limit = 0.0
-                    room = abs(limit - coef[j])
+                        walls[i] = 0.0
+                    room = abs(walls[i] - coef[j])
+                    n_blocked += room < reach * abs(x[i])
                     if x[i] != 0 and room <= length * abs(x[i]):
-                        length, blocked, wall = room / abs(x[i]), i, limit
+                        length, blocked = room / abs(x[i]), i
+                # Where many would stop in turn, try to step past them all at once.
+                clipped, leaps = block[0], False
+                if n_blocked > 2:
+                    for i in range(k):
+                        room = walls[i] - coef[order[i]]
+                        clipped[i] = reach * x[i]
+                        if abs(room) <= abs(clipped[i]):
+                            clipped[i] = room
+                    leaps = _gains_more(factor, k, clipped, length, z, block[1])
+                    reach /= 1 if leaps else 2
+                has_arrived = blocked < 0
                 for i in range(k):
-                    coef[order[i]] += length * x[i]
-                    z[i] *= 1 - length
-                if blocked < 0:
-                    break
-                coef[order[blocked]], sign[order[blocked]] = wall, 0.0
-                shrunk -= _shrinkage(l2, factor, order, k, blocked, x) if track else 0.0
-                remove(factor, order, k, blocked, z)
-                k -= 1
+                    z[i] = block[1, i] if leaps else (1 - length) * z[i]
+                for i in range(k - 1, -1, -1):
+                    j = order[i]
+                    if clipped[i] == walls[i] - coef[j] if leaps else i == blocked:
+                        coef[j], sign[j] = walls[i], 0.0
+                        shrunk -= (
+                            _shrinkage(l2, factor, order, k, i, scratch)
+                            if track
+                            else 0.0
+                        )
+                        remove(factor, order, k, i, z)
+                        k -= 1
+                    else:
+                        coef[j] += clipped[i] if leaps else length * x[i]
             size = _gradient(gram, xty, coef, waiting, slope)
 
         most = rounds if rounds > most else most

@@ -5,7 +5,8 @@ from typing import Protocol
 import numpy as np
 
 from ... import _accuracy as accuracy
-from ..._linalg import Array, count
+from ... import _speed as speed
+from ..._linalg import Array, count, invert_lower, squared_norms
 from ..compiled import compiled
 from ..problem import Box, Solution
 
@@ -30,10 +31,11 @@ class ActiveSet:
         self._factor, self._order = np.empty((0, 0)), np.empty(0, dtype=np.int64)
         self._n_active, self._shrinkage = 0, 0.0
         self._factored_l2, self._tracks_df = self.sign[:0], False
+        self._l2_of_slots: Array | None = None  # while the factor can give the last df
 
     def forget_factor(self) -> None:
         self.sign[:] = 0
-        self._n_active, self._shrinkage = 0, 0.0
+        self._n_active, self._shrinkage, self._l2_of_slots = 0, 0.0, None
 
     def add_slots(self, number: int) -> None:
         self.coef = np.concatenate([self.coef, np.zeros(number)])
@@ -53,16 +55,21 @@ class ActiveSet:
         box: Box,
         tol: float,
         with_df: bool,
+        n_penalties: int = 1,
     ) -> Solution:
         """Solve for each row of `l1s`, on the columns `index`, whose Gram is given.
 
-        `l1s` and `box` cover those columns, and `l2` all.
+        `l1s` and `box` cover those columns, and `l2` all. `n_penalties` is how many
+        will share the factor. For a single one, df may be left to `last_df`.
         """
         problem, has_l2 = self.problem, bool(count(l2))
-        tracks_df = with_df and has_l2
-        if tracks_df:  # a pivot that is mostly rounding would spoil the running sum
+        has_df = with_df and has_l2
+        if has_df:  # a pivot that is mostly rounding would spoil it
             least = accuracy.GRAM_RESOLUTION * problem.norms**2
-            tracks_df = not count((l2 > 0) & (l2 < least))
+            has_df = not count((l2 > 0) & (l2 < least))
+        tracks_df = has_df and speed.tracks_df(
+            len(self.coef), max(n_penalties, len(l1s))
+        )
         if self._n_active and (
             tracks_df > self._tracks_df
             or not (l2 is self._factored_l2 or np.array_equal(l2, self._factored_l2))
@@ -83,10 +90,19 @@ class ActiveSet:
             (min(tol, accuracy.EXACT_TOL), self.max_iter, tracks_df),
             out,
         )
+        is_due = has_df and not tracks_df and not np.isnan(df[-1])
+        self._l2_of_slots = l2[index] if is_due else None
         if has_l2 and not tracks_df:
             df[:] = np.nan
         n_iter = min(max(rounds, 1), self.max_iter)
         return Solution(coefs, df, n_iter, rounds <= self.max_iter)
+
+    def last_df(self) -> float:
+        """Return ``k - trace(diag(l2) inv(R'R))``, or NaN if R cannot tell."""
+        if self._l2_of_slots is None or not (k := self._n_active):
+            return np.nan
+        inverse = invert_lower(np.triu(self._factor[:k, :k]).T)
+        return k - squared_norms(inverse) @ self._l2_of_slots[self._order[:k]]
 
     def _reserve(self, size: int) -> None:
         if size > len(self._factor):

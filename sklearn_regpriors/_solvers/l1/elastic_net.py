@@ -37,7 +37,13 @@ class ElasticNet:
             else:
                 parts.append(self._solve(ray, ts[done:], len(ts), with_df))
             done += len(parts[-1].values)
+            if with_df and np.isnan(parts[-1].df[-1]):
+                parts[-1].df[-1] = self._active.last_df()
         return concatenate(parts, len(self._box.lower))
+
+    @property
+    def _active(self) -> ActiveSet:
+        return self._screening.work.active if self._screening else self._all_columns
 
     def _solve(self, ray: Ray, ts: Array, n_penalties: int, with_df: bool) -> Solution:
         """Return the solutions for the first one or more of `ts`; l2 is the base's."""
@@ -51,7 +57,8 @@ class ElasticNet:
         gram = self._problem.padded_gram
         ts = ts[: speed.penalties_a_call(len(gram)), None]
         l1s, l2 = ray.base.l1 + ts * ray.direction.l1, ray.base.l2
-        return active.solve(gram, slice(None), l1s, l2, self._box, self._tol, with_df)
+        options = self._box, self._tol, with_df, n_penalties
+        return active.solve(gram, slice(None), l1s, l2, *options)
 
     def release_memory(self) -> None:
         """Drop the gathered columns, if they are a good part of X."""

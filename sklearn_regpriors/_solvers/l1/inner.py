@@ -44,9 +44,8 @@ class InnerSolver:
         ):
             coef = work.active.coef[None].copy()
             return Solution(coef, np.full(1, np.nan), *result), tol
-        with_df &= n_penalties > 1 or len(work) <= speed.MAX_TRACKED_COLUMNS
         solution = work.active.solve(
-            work.gram(), work.index, l1s, l2, box, tol, with_df
+            work.gram(), work.index, l1s, l2, box, tol, with_df, n_penalties
         )
         return solution, min(tol, EXACT_TOL)
 
