@@ -21,7 +21,14 @@ type Array = NDArray[Any]
 
 def count(values: Any) -> int:
     """Count the non-zeros of an array, or of a NumPy scalar, which costs nothing."""
+    if values.size > speed.LONG_VECTOR and values.dtype != bool:
+        values = values != 0  # booleans are counted several times as fast
     return int(np.count_nonzero(values) if values.ndim else bool(values))
+
+
+def as_slice(index: Array, size: int) -> Any:
+    """Return a rising index, or if it is complete a slice, which copies nothing."""
+    return slice(None) if len(index) == size else index
 
 
 def probe_vector(size: int) -> Array:
@@ -93,24 +100,15 @@ def residual_squares(gram: Array, xty: Array, yty: Array) -> Array:
 def resolved_eigen(gram: Array, most: int) -> tuple[Array, Array]:
     """Return at most so many eigenpairs, rising: those above the matrix's rounding."""
     values, vectors = np.linalg.eigh(gram.T)
-    resolved = count(values > accuracy.gram_rounding(len(gram)) * values[-1])
-    first = len(values) - min(resolved, most)
-    return values[first:], vectors[:, first:]
+    kept = resolved(values, most)
+    return values[kept], vectors[:, kept]
 
 
-def sparse_gram(matrix: Any) -> Array:
-    """Return ``M'M`` as an array. Well-filled rows go through BLAS, in blocks."""
-    matrix = matrix.tocsr()
-    width = matrix.shape[1]
-    is_full = np.diff(matrix.indptr) > speed.BLAS_DENSITY * width
-    full = np.flatnonzero(is_full)
-    thin = matrix[~is_full] if len(full) else matrix
-    gram = (thin.T.tocsr() @ thin).toarray()
-    step = speed.block_columns(max(width, 1))
-    for start in range(0, len(full), step):
-        block = matrix[full[start : start + step]].toarray()
-        gram += block.T @ block
-    return gram
+def resolved(eigenvalues: Array, most: int) -> slice:
+    """Return the last of these rising values: at most so many, and above rounding."""
+    n = len(eigenvalues)
+    n_resolved = count(eigenvalues > accuracy.gram_rounding(n) * eigenvalues[-1])
+    return slice(n - min(n_resolved, most), n)
 
 
 def pivoted_cholesky(gram: Array) -> tuple[Array, Array]:

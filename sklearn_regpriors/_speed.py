@@ -10,7 +10,8 @@ from typing import Any
 
 BLOCK_ENTRIES = 1 << 18  # of a dense block, which then stays in the cache
 SMALL_ENTRIES = 1 << 14  # below this, a NumPy call costs more than a copy does
-BLAS_DENSITY = 0.05  # a sparse row this full is multiplied faster as a dense one
+LONG_VECTOR = 2000  # entries, past which they cost more than a NumPy call does
+BLAS_DENSITY = 0.15  # a sparse row this full is multiplied faster as a dense one
 UNTHREADED_ORDER = 64  # of a matrix that LAPACK handles without waking its threads
 MAX_KEPT_FOLDS = 10  # any more are built again for each batch, to bound the memory
 MIN_BATCH_OF_REMADE_FOLDS = 16  # penalties, which then repay building the folds
@@ -27,6 +28,7 @@ FEW_VECTORS = 3  # go one by one, since a matrix product would first repack all 
 FEW_TARGETS = 2  # each get a working set; more share one X'X
 ROTATED_AT_ONCE = 128  # rows of U'X: enough for BLAS, and small beside X
 KRYLOV_BATCH = 2  # penalties, since each weaker one needs more steps
+LANCZOS_BATCH = 8  # the same, where a step costs far less: a decade of the grid
 LANCZOS_STEPS_A_CHECK = 8  # a check costs about as much as these
 FIRST_CHECKED_PENALTIES = 8  # by one product with X; the number then adapts
 JOINING_RATIO, LEAVING_RATIO = 0.92, 0.87  # of a gradient to its L1 weight
@@ -75,6 +77,11 @@ def slices_gram(n_columns: int, p: int) -> bool:
 def ridge_iterates(n: int, p: int, is_sparse: bool, can_factorise: bool) -> bool:
     """Tell whether products with X should be tried before a dense factorisation."""
     return (is_sparse or not can_factorise) and min(n, p) > 1000
+
+
+def compiles_sparse_product(n_entries: int) -> bool:
+    """Tell whether a product is large enough to be worth loading numba for."""
+    return n_entries > 5000
 
 
 def copies_sparse(n_entries: int) -> bool:
@@ -212,7 +219,17 @@ def has_many_targets(n_targets: int, p: int) -> bool:
 
 def max_lanczos_vectors(n_targets: int, order: int) -> int:
     """Return how many cost about half as much as all the eigenvectors; 0 if too few."""
-    return order // 5 if order >= 250 * n_targets else 0
+    return order // 3 if order >= 380 * n_targets else 0
+
+
+def factors_eigenvectors(n_targets: int, order: int) -> bool:
+    """Tell whether leaving them as factors saves a millisecond or more."""
+    return order >= 150 and order >= 30 * n_targets
+
+
+def wakes_second_blas(order: int) -> bool:
+    """Tell whether SciPy's threads gain more than they lose to NumPy's idle ones."""
+    return order > 1000
 
 
 def keeps_group_kernels(n: int, n_groups: int) -> bool:

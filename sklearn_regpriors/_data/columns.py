@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import _speed as speed
-from .._linalg import Array, project_out, sparse_gram, squared_norms
+from .._linalg import Array, project_out, squared_norms
 from .centring import scaled_rows, squared_entries
+from .sparse_products import sparse_gram, sparse_product
 
 
 class DenseColumns:
@@ -88,7 +89,7 @@ class SparseColumns:
         if other is self:
             product = sparse_gram(self._transpose)
         else:
-            product = (self.matrix @ other._transpose).toarray()
+            product = sparse_product(self.matrix, other._transpose)
         product -= np.multiply.outer(self.along_axis, other.along_axis)
         return product
 

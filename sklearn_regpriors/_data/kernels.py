@@ -1,4 +1,6 @@
-"""The compiled loops over ``[X, 1]``, for X in CSR."""
+"""The compiled loops over X or ``[X, 1]``, for X in CSR."""
+
+from typing import Any
 
 import numpy as np
 
@@ -72,3 +74,26 @@ def sparse_correlate(
             for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
                 products[k, np.uint32(indices[entry])] += data[entry] * residual
     return products
+
+
+@kernel
+def sparse_product(left: Any, right: Any, is_symmetric: bool, out: Array) -> None:
+    """Write the product of two matrices, each as its three arrays, over zeros.
+
+    If it `is_symmetric`, one triangle is mirrored, and the indices must be sorted.
+    """
+    (data, indices, indptr), (values, places, starts) = left, right
+    for i in range(len(out)):
+        row, last = out[i], i if is_symmetric else out.shape[1]
+        for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            k, factor = np.int64(indices[entry]), data[entry]
+            for other in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
+                if places[other] > last:
+                    break
+                row[np.uint32(places[other])] += factor * values[other]
+    for first in range(
+        0, len(out) if is_symmetric else 0, 8
+    ):  # a cache line of columns
+        for i in range(first + 1, len(out)):
+            for j in range(first, min(first + 8, i)):
+                out[j, i] = out[i, j]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _speed as speed
-from .._linalg import Array, sparse_gram, squared_norms
+from .._linalg import Array, squared_norms
 from .centring import (
     centred,
     has_small_mean,
@@ -16,6 +16,7 @@ from .centring import (
     weight_sums,
 )
 from .data import Data
+from .sparse_products import sparse_gram
 
 
 class Moments(NamedTuple):

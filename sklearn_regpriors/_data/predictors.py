@@ -19,6 +19,7 @@ from .centring import (
     weight_shares,
 )
 from .data import Data, take_rows
+from .sparse_products import arrays_of, compiled
 
 # Groups of columns, side by side. Each is an index, and a factor for each row.
 type Scaled = Sequence[tuple[Array, Array]]
@@ -185,13 +186,13 @@ class SparsePredictors(Predictors):
 
     def apply(self, coefs: Array) -> Array:
         if len(coefs) > 1:  # SciPy is as fast for one vector, but not for several
-            return _kernels().sparse_apply(*self._by_rows, np.ascontiguousarray(coefs))
+            return compiled().sparse_apply(*self._by_rows, np.ascontiguousarray(coefs))
         return np.add((self._X @ coefs[:, :-1].T).T, coefs[:, -1:], order="C")
 
     def correlate(self, residuals: Array) -> Array:
         if len(residuals) > 1:
             residuals = np.ascontiguousarray(residuals)
-            return _kernels().sparse_correlate(
+            return compiled().sparse_correlate(
                 *self._by_rows, residuals, self.n_columns
             )
         sums = residuals.sum(axis=1, keepdims=True)
@@ -220,31 +221,16 @@ class SparsePredictors(Predictors):
         for row, (index, _) in zip(slots, groups):
             row[index] = np.arange(m, m := m + len(index))
         factors = np.array([factors for _, factors in groups])
-        upper = _kernels().sparse_gram(*self._by_rows, slots, factors, effort.stride, m)
+        upper = compiled().sparse_gram(*self._by_rows, slots, factors, effort.stride, m)
         return (upper + np.triu(upper, 1).T) * effort.stride
 
     @cached_property
     def _by_rows(self) -> tuple[Array, Array, Array]:
-        """The arrays of sorted CSR, in the types that the kernel is compiled for."""
         X = self._X.tocsr()
-        X = X if X.has_sorted_indices else X.sorted_indices()
-        arrays = (
-            X.data.view(),
-            X.indices.astype(np.int32, copy=False).view(),
-            X.indptr.astype(np.int64),
-        )
-        for array in arrays:
-            array.setflags(write=False)
-        return arrays
+        return arrays_of(X if X.has_sorted_indices else X.sorted_indices())
 
     def squares(self, weights: Array) -> Array:
         return np.append(squared_entries(self._transpose) @ weights, weights.sum())
-
-
-def _kernels() -> Any:
-    from . import kernels  # numba is slow to import
-
-    return kernels
 
 
 class Described(NamedTuple):

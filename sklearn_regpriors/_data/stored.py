@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _speed as speed
-from .._linalg import Array, sparse_gram, squared_norms
+from .._linalg import Array, squared_norms
 from .centring import (
     as_float64,
     scaled_rows,
@@ -19,6 +19,7 @@ from .centring import (
 )
 from .columns import Columns, DenseColumns, SparseColumns
 from .data import take_rows
+from .sparse_products import sparse_gram
 
 
 class StoredMatrix(ABC):

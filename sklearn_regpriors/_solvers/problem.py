@@ -138,7 +138,7 @@ def concatenate(parts: list[Solution], n_features: int) -> Solution:
         return parts[0]
     columns, covers = None, [part.columns for part in parts if part.columns is not None]
     if len(covers) == len(parts):
-        columns = np.unique(np.concatenate(covers))
+        columns = np.bincount(np.concatenate(covers)).nonzero()[0]
         places, n_features = map(columns.searchsorted, covers), len(columns)
         parts = [part._replace(columns=place) for part, place in zip(parts, places)]
     return Solution(
