@@ -32,10 +32,13 @@ class Rows(LeastSquares):
         if y_mean is None and stored.intercept:
             y, shift, shifted_mean = centred(y, X.weights)
             y_mean = shift + shifted_mean
-            y[:, ~varies(squared_norms(y) / X.weight, y_mean)] = 0
+            yty = squared_norms(y)
+            is_constant = ~varies(yty / X.weight, y_mean)
+            y[:, is_constant], yty[is_constant] = 0, 0
         else:
             y_mean = 0 * y[0] if y_mean is None else y_mean
             y = (y - y_mean) * X.root[:, None]
+            yty = squared_norms(y)
         return cls(
             data=data if X.rows is None else data.subset(X.rows),
             can_factorise=data.can_factorise,
@@ -48,7 +51,7 @@ class Rows(LeastSquares):
             x_std=stored.x_std,
             norms=stored.norms,  # of all the rows: a fold's would cost a pass
             y_mean=y_mean,
-            yty=squared_norms(y),
+            yty=yty,
             X=X,
             y=y.T,
         )

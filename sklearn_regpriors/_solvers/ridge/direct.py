@@ -5,7 +5,7 @@ import numpy as np
 from ... import _accuracy as accuracy
 from ... import _speed as speed
 from ..._data import LeastSquares, Rows
-from ..._linalg import Array, count, diagonal, inverse_cholesky, squared_norms
+from ..._linalg import Array, as_slice, count, diagonal, inverse_cholesky, squared_norms
 from ..problem import Solution
 from .reduction import dominant
 
@@ -27,7 +27,7 @@ def primal_cholesky(
     most = accuracy.MAX_REFINED_INFLATION[prior]
     if inflation > (most if problem.has_residuals else accuracy.MAX_INFLATION):
         return None
-    coefs = np.zeros(problem.xty.shape)
+    coefs, index = np.zeros(problem.xty.shape), as_slice(index, problem.n_features)
     coefs[:, index] = problem.xty[:, index] @ root.T @ root
     is_free = speed.refinement_is_free(problem.n_rows, problem.n_features)
     refines = inflation > accuracy.REFINE_FROM_INFLATION[prior]
@@ -39,7 +39,7 @@ def primal_cholesky(
             abs(step).max(1) > accuracy.EXACT_TOL * abs(coefs).max(1)
         ):
             return None
-    return shared_df(coefs, len(index) - squared_norms(root) @ l2)
+    return shared_df(coefs, len(l2) - squared_norms(root) @ l2)
 
 
 def dual_cholesky(rows: Rows, prior_sd: Array) -> Solution | None:

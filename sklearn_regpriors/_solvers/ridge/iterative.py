@@ -26,13 +26,16 @@ def conjugate_gradients(
     `df` is Hutchinson's (1989) estimate ``z'Hz`` of the hat matrix's trace, from one
     vector z of random signs.
     """
-    X, steps = rows.X, [1]
+    X, steps, pinned = rows.X, [1], np.flatnonzero(~free)
     inverse_diagonal = free / _preconditioner(rows, l2, free)
     # X'X + diag(l2) is at least diag(l2), so the residual bounds the error.
     least = np.where(free, np.where(l2 > 0, l2, accuracy.WEAK_L2 * rows.norms**2), 1.0)
 
     def multiply(coef: Array) -> Array:
-        return (X.correlate(X.apply(coef[None]))[0] + l2 * coef) * free
+        image = X.correlate(X.apply(coef[None]))[0]
+        image += l2 * coef
+        image[pinned] = 0
+        return image
 
     def solve(rhs: Array, coef: Array | None, tol: float) -> Array:
         coef, taken = _iterate(
@@ -88,16 +91,19 @@ def _iterate(
     """Unlike SciPy's, this stops on a bound for the solution's relative error."""
     coef = np.zeros(len(rhs)) if start is None else start.copy()
     residual = rhs.copy() if start is None else rhs - multiply(coef)
-    direction, previous = np.zeros(len(rhs)), 1.0
+    direction, previous, step = np.zeros(len(rhs)), 1.0, np.empty(len(rhs))
+    energy = abs(coef @ (rhs + residual))  # it rises to the solution's w'(X'X + l2)w
     for iteration in range(max_iter + 1):
-        if (residual / least) @ residual <= tol**2 * (coef * least) @ coef:
+        size = residual @ np.multiply(residual, inverse_diagonal, out=step)
+        if size <= tol**2 * energy and (  # the first test is weaker, and free
+            (residual / least) @ residual <= tol**2 * (coef * least) @ coef
+        ):
             return coef, iteration
-        step = residual * inverse_diagonal
-        size = residual @ step
         direction *= size / previous
         direction += step
         image, previous = multiply(direction), size
         length = size / (direction @ image)
-        coef += length * direction
-        residual -= length * image
+        coef += np.multiply(direction, length, out=step)
+        residual -= np.multiply(image, length, out=step)
+        energy += length * size
     return coef, max_iter + 1
