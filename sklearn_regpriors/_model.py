@@ -162,9 +162,11 @@ class Model[AnyProblem: Problem, AnySolver: Solver | NewtonSolver]:
         coefs = self.prior.coefficients(solution.values)
         return coefs, self.likelihood.intercepts(self.original, coefs, solution)
 
-    def spectrum(self: GaussianModel, l2: Array) -> Spectrum:
+    def spectrum(self: GaussianModel, l2: Array, with_vectors: bool = True) -> Spectrum:
         """Return the factorisation that gives the fits at all multiples of `l2`."""
         prior_sd = prior_sd_of(self.problem, l2, self.prior.box.free)
+        if not with_vectors:
+            return Spectrum(self.problem, prior_sd, with_vectors=False)
         last = self._spectrum
         if last is None or not np.array_equal(last.prior_sd, prior_sd):
             last = self._spectrum = Spectrum(self.problem, prior_sd)

@@ -1,14 +1,47 @@
-"""Run independent pieces of a fit in threads."""
+"""Run independent pieces of a fit in threads, and keep BLAS's own out of their way."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from itertools import islice
+from threading import Lock
 from typing import Any
 
 from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
 
 from ._accuracy import with_float_rules
 from ._speed import MAX_KEPT_FOLDS
+
+_CHANGING_BLAS = Lock()
+
+
+@cache
+def _blas_pools() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def count_blas_threads() -> int:
+    """Return how many BLAS may use. joblib's workers and threadpoolctl lower it."""
+    return max((pool.num_threads for pool in _blas_pools().lib_controllers), default=1)
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and give the number that it had.
+
+    A concurrent fit then finds one thread, and so has nothing to change or restore.
+    """
+    with _CHANGING_BLAS:
+        n_threads = count_blas_threads()
+        limit = _blas_pools().limit(limits=1) if n_threads > 1 else None
+    try:
+        yield n_threads
+    finally:
+        if limit:
+            with _CHANGING_BLAS:
+                limit.restore_original_limits()
 
 
 def map_in_threads(

@@ -16,7 +16,8 @@ from sklearn_regpriors._solvers.ridge.covariance import invert
 from sklearn_regpriors._solvers.ridge.direct import dual_cholesky, primal_cholesky
 from sklearn_regpriors._solvers.ridge.iterative import conjugate_gradients
 from sklearn_regpriors._solvers.ridge.krylov import Krylov
-from sklearn_regpriors._solvers.ridge.lanczos import ritz_pairs
+from sklearn_regpriors._solvers.ridge.lanczos import Lanczos
+from sklearn_regpriors._solvers.ridge.tridiagonal import factored_eigen
 
 from . import oracles
 from .helpers import assert_close, make_data, make_weights
@@ -121,11 +122,45 @@ def test_spectrum(shape, storage, careful, n_flat):
 def test_lanczos(n_targets):
     rng = np.random.default_rng(0)
     A, start = rng.normal(size=(900, 300)), rng.normal(size=(n_targets, 300))
-    values, vectors = ritz_pairs(A.T @ A, start, 150)
+    values, vectors = Lanczos(0).ritz_pairs(lambda: A.T @ A, start, 150)
     for lam in 0, 1e3:
         expected = np.linalg.solve(A.T @ A + lam * np.eye(300), start.T).T
         assert_close(start @ vectors / (values + lam) @ vectors.T, expected, 1e-9)
-    assert ritz_pairs(A[:300].T @ A[:300], start, 150) is None
+    assert Lanczos(0).ritz_pairs(lambda: A[:300].T @ A[:300], start, 150) is None
+
+
+def test_lanczos_grows_for_a_weaker_penalty():
+    rng = np.random.default_rng(0)
+    A, start = rng.normal(size=(300, 300)), rng.normal(size=(1, 300))
+    lanczos, sizes = Lanczos(1e4), []
+    for lam in 1e4, 30.0:
+        lanczos.least_lambda = lam
+        values, vectors = lanczos.ritz_pairs(lambda: A.T @ A, start, 150)
+        expected = np.linalg.solve(A.T @ A + lam * np.eye(300), start.T).T
+        assert_close(start @ vectors / (values + lam) @ vectors.T, expected, 1e-9)
+        assert lanczos.solves(2 * lam) and not lanczos.solves(lam / 1e3)
+        sizes.append(len(values))
+    assert sizes[0] < sizes[1] / 4
+
+
+@pytest.mark.parametrize("unit", [1e-150, 1.0, 1e150])
+@pytest.mark.parametrize("kind", ["plain", "low rank", "graded", "ties", "diagonal"])
+def test_factored_eigenvectors(kind, unit):
+    rng = np.random.default_rng(0)
+    A, rows = rng.normal(size=(200, 90)), rng.normal(size=(3, 90))
+    A = {
+        "plain": A,
+        "low rank": A[:20],
+        "graded": A * np.geomspace(1, 1e3, 90),
+        "ties": np.linalg.qr(A)[0] * np.repeat([1, 2, 3], 30) @ np.linalg.qr(A[:90])[0],
+        "diagonal": np.diag(A[0]),
+    }[kind]
+    values, vectors = factored_eigen(unit * A.T @ A, 90)
+    _, singular, right = np.linalg.svd(A, full_matrices=False)
+    assert_close(values / unit, singular[::-1] ** 2, 1e-14)
+    along = vectors.coordinates(rows)
+    assert_close(vectors.combine(along), rows @ right.T @ right, 1e-13)
+    assert_close(vectors.combine(along * values) / unit, rows @ A.T @ A, 1e-13)
 
 
 @each_rows

@@ -77,13 +77,17 @@ class MAPEstimator(LinearModel):
         kind: type[MAPPlan] = MAPPlan if is_gaussian else NewtonPlan
         if isinstance(likelihood, Robust):
             kind = RobustPlan
+        has_spectrum = is_ridge and can_factorise
+        search = Search(
+            used, has_spectrum, self.one_se, self.n_jobs, track, self.compute_posterior
+        )
         return kind(
             layout,
             self.fit_intercept,
             self.standardize,
             likelihood,
             priors,
-            Search(used, is_ridge and can_factorise, self.one_se, self.n_jobs, track),
+            search,
             Stopping(float(self.tol), int(self.max_iter), set()),
             self.cv,
             self.random_state,

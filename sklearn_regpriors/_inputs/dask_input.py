@@ -4,16 +4,16 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import validate_data
-from threadpoolctl import ThreadpoolController
 
 from .._accuracy import with_float_rules
 from .._data import Data, Stream
+from .._threads import count_blas_threads
 from .arrays import as_data, as_matrix, refuse_masked
 from .per_feature import Layout
 from .splits import BLOCKS_A_FOLD
@@ -163,19 +163,10 @@ def _accumulate(
     # Within one block, the cyclic folds' moments serve both deals.
     cuts = np.flatnonzero(np.diff(blocks % n_folds)) + 1
     pieces = map(slice, [0, *cuts], [*cuts, None], strict=True)
-    with _BLAS_TURN if _has_threaded_blas() else nullcontext():
+    # Dask's threads take turns where each product uses all the cores.
+    with _BLAS_TURN if count_blas_threads() > 1 else nullcontext():
         streams = [Stream.of(data.take(rows), n_folds, blocks[rows]) for rows in pieces]
     return reduce(Stream.followed_by, streams), sums
-
-
-def _has_threaded_blas() -> bool:
-    """Tell whether Dask's threads should take turns, as each product uses all cores."""
-    return any(pool["num_threads"] > 1 for pool in _blas_pools().info())
-
-
-@cache
-def _blas_pools() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 @with_float_rules

@@ -23,7 +23,7 @@ def by_spectrum(model: Model, search: Search) -> list[Fit]:
     """Learn sigma2 alone, or with one variance where no finite one is given."""
     prior, given_sigma2 = model.prior, model.likelihood.sigma2
     if not prior.learned:
-        peak = peak_at_given_scales(model, prior)
+        peak = peak_at_given_scales(model, prior, search.keeps_vectors)
         fits = _fits_at(model, peak.spectrum, peak.lam, peak.sigma2, repeat(None))
         if prior.given:
             return fits
@@ -33,7 +33,8 @@ def by_spectrum(model: Model, search: Search) -> list[Fit]:
             b._replace(coef=a.coef, intercept=a.intercept, coordinates=a.coordinates)
             for a, b in refined
         ]
-    spectrum = model.spectrum(prior.penalty(lambda2=1).l2)
+    with_vectors = search.keeps_vectors or search.criterion == "loo"
+    spectrum = model.spectrum(prior.penalty(lambda2=1).l2, with_vectors)
     if search.criterion in BY_EVIDENCE:
         has_prior = search.criterion == "posterior"
         peak = maximise_evidence(spectrum, given_sigma2, has_prior=has_prior)
@@ -52,9 +53,11 @@ def by_spectrum(model: Model, search: Search) -> list[Fit]:
     return _fits_at(model, spectrum, lam, sigma2, records)
 
 
-def peak_at_given_scales(model: Model, prior: ElasticPrior) -> Peak:
+def peak_at_given_scales(
+    model: Model, prior: ElasticPrior, with_vectors: bool = True
+) -> Peak:
     """Return the evidence's maximum over sigma2, or its value at the given one."""
-    spectrum = model.spectrum(prior.penalty(sigma2=1).l2)
+    spectrum = model.spectrum(prior.penalty(sigma2=1).l2, with_vectors)
     return maximise_evidence(spectrum, model.likelihood.sigma2, is_fixed=True)
 
 

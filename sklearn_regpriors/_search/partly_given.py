@@ -88,7 +88,7 @@ def _evidence_along(model: Model, grid: Grid) -> tuple[Evidence, Array]:
 
     def evidence(log_precision: float) -> Candidate:
         peak = peak_at_given_scales(
-            model, model.prior.filled(tau2=np.exp(-log_precision))
+            model, model.prior.filled(tau2=np.exp(-log_precision)), with_vectors=False
         )
         sigma2, score = peak.sigma2[0], peak.log_evidence[0]
         whole = score + log_density_of_repeats(peak.spectrum, sigma2)

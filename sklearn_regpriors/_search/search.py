@@ -34,6 +34,7 @@ class Search(NamedTuple):
     one_se: bool
     n_jobs: int | None
     track: Tracker
+    keeps_vectors: bool  # of the spectrum, for a posterior
     noise: Noise | None = None  # where sigma2 has been learned already
 
     def record(

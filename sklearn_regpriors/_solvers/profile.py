@@ -15,6 +15,7 @@ from .._data import Gram, LeastSquares, Moments
 from .._linalg import Array
 from .l1.elastic_net import ElasticNet
 from .problem import Box, Penalty, Ray, Solution, Stopping
+from .ridge.lanczos import Lanczos
 from .ridge.reduction import prior_sd_of
 from .ridge.solver import Ridge
 from .ridge.spectrum import Spectrum
@@ -64,7 +65,8 @@ class Profile:
             and known.is_whole >= with_df
             and np.array_equal(known.prior_sd, prior_sd)
         ):
-            known = Spectrum(self._problem, prior_sd, with_df=with_df)
+            lanczos = None if with_df else Lanczos(least_lambda=0.0)
+            known = Spectrum(self._problem, prior_sd, lanczos=lanczos)
         if (known := known.accurate_for(ts)) is not self._spectrum:
             least_squares = known.coefs(np.zeros(len(known.z)))
             self.unreached = self._products(least_squares, known.least_rss)

@@ -11,6 +11,7 @@ from ..routing import as_dual, as_iterative, as_sparse_rows
 from .direct import dual_cholesky, primal_cholesky
 from .iterative import conjugate_gradients
 from .krylov import Krylov
+from .lanczos import Lanczos
 from .reduction import prior_sd_of
 from .spectrum import Spectrum
 
@@ -72,7 +73,8 @@ class Ridge:
 
     def path(self, ray: Ray, ts: Array, with_df: bool) -> Solution:
         """Return the only target's fit at each t."""
-        if spectrum := self._spectrum_along(ray, ts, with_df):
+        prior_sd = prior_sd_of(self.problem, ray.direction.l2, self._free)
+        if spectrum := self._spectrum_along(ray, prior_sd, ts, with_df):
             return Solution(spectrum.coefs(ts, self._targets), spectrum.df(ts))
         parts = []
         for t in ts:
@@ -89,28 +91,29 @@ class Ridge:
             self._krylov = self._krylov or Krylov(train, held_out, prior_sd)
             if (rss := self._krylov.held_out(ts)) is not None:
                 return rss  # else the columns' sizes differ too much for its subspace
-        if spectrum := self._spectrum_along(ray, ts, with_df=False):
+        if spectrum := self._spectrum_along(ray, prior_sd, ts, with_df=False):
             return spectrum.held_out(ts, self._targets, test)
         return test.rss(self.path(ray, ts, with_df=False).values)
 
-    def _spectrum_along(self, ray: Ray, ts: Array, with_df: bool) -> Spectrum | None:
+    def _spectrum_along(
+        self, ray: Ray, prior_sd: Array, ts: Array, with_df: bool
+    ) -> Spectrum | None:
         if not self.problem.can_factorise or count(ray.base.l2):
             return None
-        prior_sd = prior_sd_of(self.problem, ray.direction.l2, self._free)
         key = prior_sd.tobytes(), with_df
         spectrum = self._spectra.get(key) or Spectrum(
-            self._all_targets, prior_sd, with_df=with_df
+            self._all_targets, prior_sd, lanczos=None if with_df else Lanczos(ts.min())
         )
         spectrum = self._spectra[key] = spectrum.accurate_for(ts)
         return spectrum
 
     def batch_size(self) -> int:
         n, p = self.problem.n_rows, self.problem.n_features
-        return (
-            speed.KRYLOV_BATCH
-            if as_iterative(self.problem, p)
-            else speed.spectrum_batch(n, p)
-        )
+        if as_iterative(self.problem, p):
+            return speed.KRYLOV_BATCH
+        if speed.max_lanczos_vectors(self._all_targets.n_targets, min(n, p)):
+            return speed.LANCZOS_BATCH
+        return speed.spectrum_batch(n, p)
 
     def _needs_rank(self, l2: Array, prior_sd: Array) -> bool:
         """Tell whether nearly flat columns call for a factorisation, if one fits."""

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ... import _accuracy as accuracy
 from ... import _speed as speed
-from ..._data import LeastSquares, Rows
+from ..._data import Design, LeastSquares, Rows
 from ..._linalg import (
     Array,
+    as_slice,
     column_space,
     count,
     graded_svd,
@@ -20,8 +22,21 @@ from ..._linalg import (
     squared_norms,
 )
 from ..routing import as_dual
-from .lanczos import ritz_pairs
+from .lanczos import Lanczos
 from .reduction import dominant, reduce
+from .tridiagonal import FactoredVectors, factored_eigen
+
+
+class DenseVectors(NamedTuple):
+    """Like `FactoredVectors`, multiplied out."""
+
+    matrix: Array
+
+    def coordinates(self, rows: Array) -> Array:
+        return rows @ self.matrix
+
+    def combine(self, coordinates: Array) -> Array:
+        return coordinates @ self.matrix.T
 
 
 class Spectrum:
@@ -43,18 +58,21 @@ class Spectrum:
         problem: LeastSquares,
         prior_sd: Array,
         use_svd: bool = False,
-        with_df: bool = True,
+        lanczos: Lanczos | None = None,
+        with_vectors: bool = True,
     ) -> None:
         """Take eigenvalues of X'X or XX', unless `use_svd` or digits forbid it.
 
-        Unless `with_df`, only `coefs` is needed, and some eigenvalues may be left out.
+        With `lanczos`, only `coefs` is needed, and some eigenvalues may be left out.
+        Unless `with_vectors`, there will be one call of it, and none for U or V.
         """
-        self.is_whole = with_df
+        self._lanczos, self._with_vectors = lanczos, with_vectors
         self.problem, self.prior_sd, self.uses_svd = problem, prior_sd, False
         self.n_flat, self.flat_log_det = 0, 0.0
         self._flat_fit: Array | None = None
         self._flat_basis = np.empty((0, problem.n_features))
         self._left: Array | None = None  # of wide data: the flat columns' basis, and U
+        self._cross: tuple[Design, Array] | None = None  # held-out rows H, and U'XH'
         rows = as_dual(problem, count(prior_sd))
         flat = np.isinf(prior_sd)
         proper = np.where(flat, 0.0, prior_sd)
@@ -103,54 +121,82 @@ class Spectrum:
             coefs -= coefs @ self._along_flat.T @ self._flat_basis
         return coefs
 
-    def _eigen(self, matrix: Array, targets: Array) -> tuple[Array, Array]:
-        size = 0 if self.is_whole else speed.max_lanczos_vectors(*targets.shape)
-        if size and (pairs := ritz_pairs(matrix, targets, size)):
-            return pairs
-        self.is_whole = True
-        return resolved_eigen(matrix, self.problem.n_contrasts - self.n_flat)
+    @property
+    def is_whole(self) -> bool:
+        return self._lanczos is None
+
+    def _eigen(
+        self, matrix_of: Callable[[], Array], targets: Array
+    ) -> tuple[Array, DenseVectors | FactoredVectors]:
+        most = self.problem.n_contrasts - self.n_flat
+        if self._lanczos and (size := speed.max_lanczos_vectors(*targets.shape)):
+            pairs = self._lanczos.ritz_pairs(matrix_of, targets, size)
+            if pairs:
+                return pairs[0], DenseVectors(pairs[1])
+        self._lanczos = None
+        may_factor = not (self._with_vectors or self.n_flat)
+        if may_factor and speed.factors_eigenvectors(*targets.shape):
+            found = factored_eigen(matrix_of(), most)
+            if found:
+                return found
+        values, vectors = resolved_eigen(matrix_of(), most)
+        return values, DenseVectors(vectors)
 
     def _decompose_gram(self, proper: Array) -> None:
         problem, index = self.problem, proper.nonzero()[0]
-        prior_sd, gram = proper[index], problem.gram_of(index)
-        xty, yty = problem.xty[:, index], problem.yty
+        used = as_slice(index, problem.n_features)
+        prior_sd, xty, yty = proper[used], problem.xty[:, used], problem.yty
         if self.n_flat:
             along = self._along_flat[:, index]
             y_along = problem.xty @ self._flat_basis.T
-            gram -= along.T @ along
             xty, yty = xty - y_along @ along, yty - squared_norms(y_along.T)
-        gram *= prior_sd
-        gram *= prior_sd[:, None]
-        self.eigenvalues, right = self._eigen(gram, xty * prior_sd)
+
+        def scaled_gram() -> Array:
+            gram = problem.gram_of(index)
+            if self.n_flat:
+                gram -= along.T @ along
+            gram *= prior_sd
+            gram *= prior_sd[:, None]
+            return gram
+
+        self.eigenvalues, right = self._eigen(scaled_gram, xty * prior_sd)
 
         def expand(coordinates: Array) -> Array:
             coefs = np.zeros((len(coordinates), problem.n_features))
-            coefs[:, index] = coordinates @ right.T * prior_sd
+            coefs[:, used] = right.combine(coordinates) * prior_sd
             return coefs
 
         self._expand = expand
-        self.z = xty * prior_sd @ right / np.sqrt(self.eigenvalues)
+        self.z = right.coordinates(xty * prior_sd) / np.sqrt(self.eigenvalues)
         self.least_rss = yty - squared_norms(self.z.T)
         if count(self.least_rss < accuracy.CANCELLED * problem.yty):
             self.least_rss = problem.rss(self.coefs(np.zeros(problem.n_targets)))
 
     def _decompose_kernel(self, rows: Rows, proper: Array) -> None:
-        kernel, axes = rows.X.kernel(proper), np.empty((0, rows.n_rows))
+        axes, y = np.empty((0, rows.n_rows)), rows.y
         if self.n_flat:
             axes = rows.X.apply(self._flat_basis)
-            project_out(kernel, axes)
-        values, left = self._eigen(kernel, rows.y - rows.y @ axes.T @ axes)
-        left -= axes.T @ (axes @ left)  # rounding tilts those of small eigenvalues
+            y = y - y @ axes.T @ axes
+
+        def kernel() -> Array:
+            matrix = rows.X.kernel(proper)
+            return project_out(matrix, axes) if self.n_flat else matrix
+
+        values, left = self._eigen(kernel, y)
+        if isinstance(left, DenseVectors):
+            self._left = vectors = left.matrix
+            if self.n_flat:  # rounding tilts those of small eigenvalues
+                vectors -= axes.T @ (axes @ vectors)
+                self._left = np.hstack([axes.T, vectors])
 
         def expand(coordinates: Array) -> Array:
-            dual = coordinates / np.sqrt(values) @ left.T
+            dual = left.combine(coordinates / np.sqrt(values))
             return rows.X.correlate(dual) * proper**2
 
         self.eigenvalues, self._expand = values, expand
-        self._left = both = np.hstack([axes.T, left]) if self.n_flat else left
-        self.z, self.least_rss = rows.y @ left, np.zeros(rows.n_targets)
-        if both.shape[1] < rows.n_contrasts:
-            self.least_rss = squared_norms((rows.y - rows.y @ both @ both.T).T)
+        self.z, self.least_rss = left.coordinates(y), np.zeros(rows.n_targets)
+        if len(values) + self.n_flat < rows.n_contrasts:
+            self.least_rss = squared_norms((y - left.combine(self.z)).T)
 
     def _decompose_by_svd(self, is_wide: bool) -> None:
         """Project the flat columns out by QR, and take the SVD of what remains."""
@@ -158,7 +204,7 @@ class Spectrum:
         small = reduce(self.problem, self.prior_sd)
         X, flat, magnitude = small.X, np.isinf(small.prior_sd), small.magnitude
         axes, spanned = column_space(X[:, flat], magnitude[flat], dof)
-        self.uses_svd, self.is_whole, self.n_flat = True, True, len(spanned)
+        self.uses_svd, self._lanczos, self.n_flat = True, None, len(spanned)
         flat_axes, axes = axes[:, : self.n_flat], axes[:, self.n_flat :]
         flat_basis = np.zeros((self.n_flat, len(flat)))
         inverse, self.flat_log_det = right_inverse(spanned)
@@ -188,8 +234,12 @@ class Spectrum:
         return len(self.eigenvalues) == most or not self.is_whole
 
     def accurate_for(self, lam: Array) -> Spectrum:
-        """Return self, or one by the SVD if `lam` is below what a Gram resolves."""
-        values = self.eigenvalues
+        """Return self, or for a small `lam` a longer one, or one by the SVD."""
+        values, lanczos = self.eigenvalues, self._lanczos
+        if lanczos and not lanczos.solves(lam.min()):
+            lanczos.least_lambda = lam.min()
+            longer = Spectrum(self.problem, self.prior_sd, lanczos=lanczos)
+            return longer.accurate_for(lam)
         if self.uses_svd or not len(values):
             return self
         if (
@@ -218,8 +268,9 @@ class Spectrum:
         if left is None or self.uses_svd or self.n_flat:
             return test.rss(self.coefs(lam, target))
         assert isinstance(train, Rows) and isinstance(test, Rows)
-        duals = self.z[target] / (self.eigenvalues + lam[:, None]) @ left.T
-        fitted = duals @ train.X.cross_kernel(test.X, self.prior_sd)
+        if self._cross is None or self._cross[0] is not test.X:
+            self._cross = test.X, left.T @ train.X.cross_kernel(test.X, self.prior_sd)
+        fitted = self.z[target] / (self.eigenvalues + lam[:, None]) @ self._cross[1]
         return squared_norms((test.y - fitted).T)
 
     def df(self, lam: Array) -> Array:
