@@ -24,6 +24,7 @@ MIN_PROFILED_COLUMNS = 50  # with fewer, a solve for each penalty costs next to 
 MANY_SIGNS = 20  # of so many sign constraints, one is all but sure to bind
 MIN_SWEEPS = 30  # fewer do not repay the setting up of coordinate descent
 WORK_BETWEEN_INTERRUPTS = 5e8  # multiply-adds in compiled code, deaf to Ctrl-C
+MIN_THREADED_WORK = 3e7  # multiply-adds of the sampler, which repay starting threads
 FEW_VECTORS = 3  # go one by one, since a matrix product would first repack all of X
 FEW_TARGETS = 2  # each get a working set; more share one X'X
 ROTATED_AT_ONCE = 128  # rows of U'X: enough for BLAS, and small beside X
@@ -240,6 +241,14 @@ def keeps_group_kernels(n: int, n_groups: int) -> bool:
 def spectrum_batch(n: int, p: int) -> int:
     """Return how many ridge fits a fold takes from its spectrum, within its memory."""
     return max(min(n // 8, 2_000_000 // p), 200_000 // p, 8)
+
+
+def threads_folds(n: int, p: int, sparse_entries: int | None) -> bool:
+    """Tell whether the cores gain more on the folds than within BLAS."""
+    if sparse_entries is not None:
+        return sparse_entries > 3e5
+    # In smaller ones Python's lock decides, and larger ones are all matrix products.
+    return min(n, p) >= 250 and n * p <= 1.5e6 and n <= 10 * p
 
 
 def solver_batch(n: int, p: int, is_cheap: bool, has_gram: bool) -> int:

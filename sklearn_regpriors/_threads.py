@@ -55,3 +55,8 @@ def map_in_threads(
     with ThreadPoolExecutor(n_threads) as pool:
         while some := list(islice(items, max(n_threads, MAX_KEPT_FOLDS))):
             yield from pool.map(with_float_rules(function), some)
+
+
+def default_jobs(n_blas_threads: int) -> int:
+    """Return what ``n_jobs=None`` means for work that threads repay."""
+    return max(effective_n_jobs(None), min(n_blas_threads, MAX_KEPT_FOLDS))

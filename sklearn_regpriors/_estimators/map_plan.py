@@ -23,6 +23,7 @@ from .._model import Fit, Model
 from .._priors import ElasticPrior
 from .._search import Noise, Search, learn, silent
 from .._solvers import Solver, Stopping
+from .._threads import default_jobs, single_threaded_blas
 from .attributes import describe_groups, fitted_attributes, posterior_attributes
 from .error_bars import posteriors
 from .lost_digits import warn_if_digits_are_lost
@@ -51,6 +52,20 @@ class MAPPlan(Plan):
                 check_posterior_size(n_rows, self.layout.features.size, is_gaussian)
 
     def fit_rows(
+        self, data: Data, X: Any, split_params: dict[str, Any], last_coef: Any
+    ) -> dict[str, Any]:
+        n_entries = data.X.nnz if data.is_sparse else None
+        if (
+            self.search.criterion == "cv"
+            and self.search.n_jobs is None
+            and speed.threads_folds(data.n_rows, data.X.shape[1], n_entries)
+        ):
+            with single_threaded_blas() as n_threads:
+                self.search = self.search._replace(n_jobs=default_jobs(n_threads))
+                return self._fit_rows(data, X, split_params, last_coef)
+        return self._fit_rows(data, X, split_params, last_coef)
+
+    def _fit_rows(
         self, data: Data, X: Any, split_params: dict[str, Any], last_coef: Any
     ) -> dict[str, Any]:
         if self.search.criterion == "cv":

@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import _speed as speed
 from .._linalg import Array
-from .._threads import map_in_threads
+from .._threads import count_blas_threads, default_jobs, map_in_threads
 from .proposals import tuned_proposals
 from .state import NOISE, SMALL, Bounded, Factor, Tally, Target
 from .target import starts
@@ -105,7 +105,10 @@ class Ensemble:
             advance(*shared, state, tally, factors, length, self._rngs[i])
             return tally
 
-        return list(map_in_threads(run_one, range(len(self._states)), self._n_jobs))
+        n_jobs = self._n_jobs
+        if n_jobs is None and length * self.cost > speed.MIN_THREADED_WORK:
+            n_jobs = default_jobs(count_blas_threads())
+        return list(map_in_threads(run_one, range(len(self._states)), n_jobs))
 
 
 def have_improved(target: Target, first: list[Tally], last: list[Tally]) -> Array:
