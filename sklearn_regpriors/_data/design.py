@@ -66,9 +66,9 @@ class Design:
         if self.weights is not None:
             vectors = vectors * self.root
         if self.rows is not None:
-            n = self.stored.X.shape[0]
-            padded = [np.bincount(self.rows, vector, n) for vector in vectors]
-            vectors = np.array(padded).reshape(-1, n)
+            k, n = len(vectors), self.stored.X.shape[0]
+            places = (np.arange(0, k * n, n)[:, None] + self.rows).ravel()
+            vectors = np.bincount(places, vectors.ravel(), k * n).reshape(k, n)
         return self.stored.premultiply(vectors)
 
     def columns(self, index: Array) -> Columns:
