@@ -31,8 +31,13 @@ def helper(function: Callable[..., Any]) -> Any:
     return _compile(function, no_cpython_wrapper=True, _nrt=False)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    compiled = _compile(function)
+def in_place_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a `kernel` that allocates nothing, which takes less time."""
+    return kernel(function, _nrt=False)
+
+
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
+    compiled = _compile(function, **options)
     with suppress(RuntimeError, OSError):  # no folder is writable
         compiled._cache = _Cache(function)  # as cache=True does, with numba's own class
     return compiled

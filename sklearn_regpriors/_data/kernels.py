@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._compile import kernel
+from .._compile import in_place_kernel, kernel
 from .._linalg import Array
 
 
@@ -76,7 +76,7 @@ def sparse_correlate(
     return products
 
 
-@kernel
+@in_place_kernel
 def sparse_product(left: Any, right: Any, is_symmetric: bool, out: Array) -> None:
     """Write the product of two matrices, each as its three arrays, over zeros.
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._compile import helper
 from .._linalg import Array
-from .._solvers.kernels import ROUNDING, backward, forward
+from .._solvers.cholesky import ROUNDING, backward, forward
 from .inlining import inlined
 from .state import (
     LOG_DENSITY,

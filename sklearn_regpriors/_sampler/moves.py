@@ -12,7 +12,7 @@ import numpy as np
 
 from .._compile import helper
 from .._linalg import Array
-from .._solvers.kernels import remove
+from .._solvers.cholesky import remove
 from .factor import (
     copy_into,
     factorise,

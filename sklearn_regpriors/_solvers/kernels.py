@@ -1,4 +1,4 @@
-"""The solvers' compiled loops. They share a file, as numba's cache watches only it.
+"""The solvers' compiled loops.
 
 Importing this module imports numba, so it happens only when a kernel is needed.
 """
@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._compile import helper, kernel
+from .._compile import helper, in_place_kernel, kernel
 from .._linalg import Array
+from .cholesky import BLOCK, ROUNDING, backward, forward, join, remove, shrinkage
 
-ROUNDING = 1e-14  # of a gradient, relative to the terms that it sums
 MEMORY = 8  # the sweeps that Anderson acceleration mixes
-BLOCK = 24  # columns that join a factor in one pass over it
 
 
 @helper
@@ -40,139 +39,6 @@ def kkt_ratios(
             most = push if push > pull else pull
             ratios[i, j] = most / (l1[j] + ts[i] * slope[j] + floor[j])
     return ratios
-
-
-@helper
-def forward(factor: Array, k: int, x: Array) -> None:
-    """Solve ``R'z = x`` in place, two rows of R at a time."""
-    for i in range(0, k - 1, 2):
-        a = x[i] = x[i] / factor[i, i]
-        b = x[i + 1] = (x[i + 1] - a * factor[i, i + 1]) / factor[i + 1, i + 1]
-        row, below = np.uint64(i), np.uint64(i + 1)
-        for j in range(np.uint64(i + 2), np.uint64(k)):
-            x[j] -= a * factor[row, j] + b * factor[below, j]
-    if k % 2:
-        x[k - 1] /= factor[k - 1, k - 1]
-
-
-@helper
-def backward(factor: Array, k: int, z: Array, x: Array) -> None:
-    """Solve ``Rx = z``, two rows of R at a time."""
-    if k % 2:
-        x[k - 1] = z[k - 1] / factor[k - 1, k - 1]
-    for i in range(k - k % 2 - 2, -1, -2):
-        a, b = z[i], z[i + 1]
-        row, below = np.uint64(i), np.uint64(i + 1)
-        for j in range(np.uint64(i + 2), np.uint64(k)):
-            a -= factor[row, j] * x[j]
-            b -= factor[below, j] * x[j]
-        x[i + 1] = b / factor[i + 1, i + 1]
-        x[i] = (a - factor[i, i + 1] * x[i + 1]) / factor[i, i]
-
-
-@helper
-def _substitute(factor: Array, first: int, last: int, x: Array) -> None:
-    """Like `forward`, within a small block on the diagonal of R."""
-    for i in range(np.uint64(first), np.uint64(last)):
-        total = x[i]
-        for row in range(np.uint64(first), i):
-            total -= x[row] * factor[row, i]
-        x[i] = total / factor[i, i]
-
-
-@helper
-def _eliminate(factor: Array, first: int, k: int, x: Array, y: Array) -> None:
-    """Subtract four rows of R from two vectors, three times as fast as one by one."""
-    a, b = np.uint64(first), np.uint64(first + 1)
-    c, d = np.uint64(first + 2), np.uint64(first + 3)
-    xa, xb, xc, xd, ya, yb, yc, yd = x[a], x[b], x[c], x[d], y[a], y[b], y[c], y[d]
-    for j in range(np.uint64(first + 4), np.uint64(k)):
-        ra, rb, rc, rd = factor[a, j], factor[b, j], factor[c, j], factor[d, j]
-        x[j] -= xa * ra + xb * rb + xc * rc + xd * rd
-        y[j] -= ya * ra + yb * rb + yc * rc + yd * rd
-
-
-@helper
-def _project(
-    gram: Array, factor: Array, order: Array, k: int, columns: Array, block: Array
-) -> None:
-    """Start new columns of R: `forward` on those of the Gram, in one pass over R."""
-    size = len(columns)
-    for c in range(size + size % 2):
-        for i in range(k):
-            block[c, i] = gram[columns[c], order[i]] if c < size else 0.0
-    for first in range(0, k, 4):
-        last = first + 4 if first + 4 < k else k
-        for c in range(size):
-            _substitute(factor, first, last, block[c])
-        for c in range(0, size if last < k else 0, 2):
-            _eliminate(factor, first, k, block[c], block[c + 1])
-
-
-@helper
-def _append(
-    gram: Array,
-    l2: Array,
-    factor: Array,
-    order: Array,
-    k: int,
-    x: Array,
-    earlier: Array,
-) -> float:
-    """Extend R by column ``order[k]``. Return the share of it that is new.
-
-    `x` is its projection, and the `earlier` columns have joined R since that was found.
-    """
-    j = order[k]
-    for c in range(len(earlier)):
-        i = k - len(earlier) + c
-        total = gram[j, order[i]]
-        for row in range(i):
-            total -= earlier[c, row] * x[row]
-        x[i] = total / factor[i, i]
-    whole = pivot = gram[j, j] + l2[j]
-    for i in range(k):
-        factor[i, k] = x[i]
-        pivot -= x[i] * x[i]
-    # A dependent column gets a tiny pivot: the next step then runs along the null
-    # direction until some coefficient leaves.
-    factor[k, k] = np.sqrt(pivot if pivot > ROUNDING * whole else ROUNDING * whole)
-    return pivot / whole
-
-
-@helper
-def remove(factor: Array, order: Array, k: int, gone: int, z: Array) -> None:
-    """Delete a column of R by Givens rotations, which turn z as well."""
-    one = np.uint64(1)
-    for i in range(np.uint64(gone + 1)):
-        for j in range(np.uint64(gone), np.uint64(k - 1)):
-            factor[i, j] = factor[i, j + one]
-    for i in range(gone, k - 1):
-        a, b = factor[i, i], factor[i + 1, i + 1]
-        length = np.sqrt(a * a + b * b)
-        c, s = a / length, b / length
-        row, below = np.uint64(i), np.uint64(i + 1)
-        for j in range(row, np.uint64(k - 1)):
-            a, b = factor[row, j], factor[below, j + one]
-            factor[row, j] = c * a + s * b
-            factor[below, j] = c * b - s * a
-        z[i], z[i + 1] = c * z[i] + s * z[i + 1], c * z[i + 1] - s * z[i]
-        order[i] = order[i + 1]
-
-
-@helper
-def _shrinkage(
-    l2: Array, factor: Array, order: Array, k: int, i: int, x: Array
-) -> float:
-    """Return what column i of R adds to ``trace(diag(l2) inv(R'R))``."""
-    for row in range(k):
-        x[row] = 1.0 if row == i else 0.0
-    forward(factor, k, x)
-    backward(factor, k, x, x)
-    total = 0.0
-    for row in range(k):
-        total += l2[order[row]] * x[row] * x[row]
-    return total / x[i]
 
 
 @helper
@@ -204,24 +70,31 @@ def _gradient(
 
 @helper
 def _pick(
-    gram: Array, l2: Array, waiting: Array, errors: Array, gain: Array, joining: Array
+    gram: Array,
+    l2: Array,
+    waiting: Array,
+    errors: Array,
+    gain: Array,
+    joining: Array,
+    weights: Array,
 ) -> int:
     """Fill `joining` with the worst violators, and return how many there are.
 
     Each is judged after a step in the earlier ones, which skips near copies.
     """
+    for c in range(len(waiting)):
+        j = waiting[c]
+        weights[c] = (1 if errors[j] > 0 else -1) / np.sqrt(gram[j, j] + l2[j])
     for n_picked in range(len(joining)):
         best, top = -1, 0.0
         for c in range(len(waiting)):
-            j = waiting[c]
-            if j >= 0 and (gain[c] > 0) == (errors[j] > 0):
-                score = abs(gain[c]) / np.sqrt(gram[j, j] + l2[j])
-                if score > top:
-                    best, top = c, score * (1 + 1e-8)  # the first of copies wins
+            score = gain[c] * weights[c]
+            if score > top:
+                best, top = c, score * (1 + 1e-8)  # the first of copies wins
         if best < 0:
             return n_picked
         j = joining[n_picked] = waiting[best]
-        move, waiting[best] = gain[best] / (gram[j, j] + l2[j]), -1
+        move, weights[best] = gain[best] / (gram[j, j] + l2[j]), 0.0
         for c in range(len(waiting)):
             gain[c] -= move * gram[j, waiting[c]]
     return len(joining)
@@ -240,12 +113,61 @@ def _gains_more(
         left = z[i]
         for j in range(np.uint64(i), np.uint64(k)):
             left -= factor[i, j] * step[j]
-        out[i] = left
-        gain += ((1 - length) * z[i]) ** 2 - left * left
+        out[i], other = left, (1 - length) * z[i]
+        gain += other * other - left * left
     return gain > 0
 
 
-@kernel
+@helper
+def _descend(
+    l1: Array, l2: Array, box: Any, state: Any, k: int, track: bool, vectors: Array
+) -> tuple[int, float]:
+    """Take Newton's step on the active set, dropping what reaches a kink or a bound.
+
+    The first of `vectors` holds ``inv(R')`` times the descent direction, and the others
+    are scratch. Returns k, and the shrinkage that has left.
+    """
+    (lower, upper), (coef, sign, factor, order) = box, state
+    z, newton, walls = vectors[0], vectors[1], vectors[2]
+    clipped, left, spare = vectors[3], vectors[4], vectors[5]
+    reach, lost, blocked = 1.0, 0.0, 0
+    while k > 0 and blocked >= 0:
+        backward(factor, k, z, newton)
+        length, blocked, n_clipped = 1.0, -1, 0
+        for i in range(k):
+            j, move = order[i], newton[i]
+            walls[i] = upper[j] if move > 0 else lower[j]
+            if l1[j] > 0 and move * sign[j] < 0:
+                walls[i] = 0.0
+            room, clipped[i] = walls[i] - coef[j], reach * move
+            if move != 0 and abs(room) <= reach * abs(move):
+                clipped[i], n_clipped = room, n_clipped + 1
+            if move != 0 and abs(room) <= length * abs(move):
+                length, blocked = abs(room / move), i
+        leaps = False
+        if n_clipped > 2:  # which would stop in turn: try to step past them all at once
+            leaps = _gains_more(factor, k, clipped, length, z, left)
+            reach = reach if leaps else reach / 2
+        for i in range(k):
+            z[i] = left[i] if leaps else (1 - length) * z[i]
+        for i in range(k - 1, -1, -1):
+            j = order[i]
+            stops = clipped[i] == walls[i] - coef[j] if leaps else i == blocked
+            coef[j] += clipped[i] if leaps else length * newton[i]
+            if stops:
+                coef[j], sign[j] = walls[i], 0.0
+                lost += shrinkage(l2, factor, order, k, i, spare) if track else 0.0
+                remove(factor, order, k, i, z)
+                k -= 1
+    return k, lost
+
+
+def scratch_for(m: int) -> tuple[Array, ...]:
+    """Return the working memory of `active_set`, for m coefficients."""
+    return np.empty((7, m)), np.empty((BLOCK, m)), *np.empty((2, m), dtype=np.int64)
+
+
+@in_place_kernel
 def active_set(
     data: Any,
     l1s: Array,
@@ -255,6 +177,7 @@ def active_set(
     sizes: Any,
     options: Any,
     out: Any,
+    scratch: Any,
 ) -> tuple[int, float, int]:
     """Solve exactly for each row of L1 weights, keeping a Cholesky factor R.
 
@@ -270,36 +193,26 @@ def active_set(
     k, shrunk = sizes
     tol, max_iter, track = options
     coefs, dfs = out
-    m, most = len(coef), 0
-    slope, z, x, gain = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
-    waiting, joining = np.empty(m, np.int64), np.empty(m, np.int64)
-    block, scratch = np.empty((BLOCK, m)), np.empty(m)
+    m, most, count = len(coef), 0, 0
+    vectors, block, waiting, joining = scratch
+    z, x, gain, least, slope = (
+        vectors[0],
+        vectors[1],
+        vectors[2],
+        vectors[3],
+        vectors[6],
+    )
+    skips = np.bool_(True)  # a literal would compile `join` for each value
 
-    count = 0  # take in a start that R does not cover yet
-    for j in range(m):
+    for j in range(m):  # take in a start that R does not cover yet
         if sign[j] == 0 and coef[j] != 0 and lower[j] < coef[j] < upper[j]:
-            joining[count] = j
+            joining[count], least[count], z[j], coef[j] = j, 1e-10, coef[j], 0.0
             count += 1
-    done = 0
-    while done < count:
-        first, columns = k, joining[done : min(done + BLOCK, count)]
-        _project(gram, factor, order, k, columns, block)
-        for c in range(len(columns)):
-            order[k] = j = columns[c]
-            for i in range(first if c > k - first else 0):  # close the gap in the block
-                block[k - first, i] = block[c, i]
-            new = _append(
-                gram, l2, factor, order, k, block[k - first], block[: k - first]
-            )
-            if new > 1e-10 and k + 2 < len(factor):
-                k += 1
-                sign[j] = 1.0
-                shrunk += (
-                    _shrinkage(l2, factor, order, k, k - 1, scratch) if track else 0.0
-                )
-            else:
-                coef[j] = 0.0
-        done += BLOCK
+    before, columns = k, joining[:count]
+    k = join(gram, l2, factor, order, k, columns, least, skips, block)
+    for i in range(before, k):
+        coef[order[i]], sign[order[i]] = z[order[i]], 1.0
+        shrunk += shrinkage(l2, factor, order, i + 1, i, x) if track else 0.0
     size = _gradient(gram, xty, coef, waiting, slope)
 
     for step in range(len(l1s)):
@@ -326,26 +239,18 @@ def active_set(
             if rounds > max_iter:
                 break
 
-            before, room = k, min(8 + k // 2, len(factor) - 1 - k)
-            n_joining = _pick(gram, l2, waiting[:count], z, gain, joining[:room])
-            for entered in range(n_joining):
-                place = entered % BLOCK
-                if place == 0:
-                    columns = joining[entered : min(entered + BLOCK, n_joining)]
-                    _project(gram, factor, order, k, columns, block)
-                order[k] = j = joining[entered]
-                new = _append(gram, l2, factor, order, k, block[place], block[:place])
-                if new < 1e-7 and entered:
-                    break
-                # Dependent columns magnify rounding, and here no kink would stop it.
-                if new < 1e-10 and l1[j] == 0 and abs(z[j]) < 1e3 * floor * norms[j]:
-                    break
-                k += 1
-                shrunk += (
-                    _shrinkage(l2, factor, order, k, k - 1, scratch) if track else 0.0
-                )
+            count = _pick(gram, l2, waiting[:count], z, gain, joining[: 8 + k // 2], x)
+            for c in range(count):
+                # Dependent columns magnify rounding, which only a kink would stop.
+                j = joining[c]
+                is_risky = l1[j] == 0 and abs(z[j]) < 1e3 * floor * norms[j]
+                least[c] = 1e-7 if c else 1e-10 if is_risky else -np.inf
+            before, columns = k, joining[:count]
+            k = join(gram, l2, factor, order, k, columns, least, not skips, block)
+            for i in range(before, k):
+                j = order[i]
                 sign[j] = 1.0 if (coef[j] if coef[j] != 0 else z[j]) > 0 else -1.0
-
+                shrunk += shrinkage(l2, factor, order, i + 1, i, x) if track else 0.0
             if k == before and not unsettled and k + 1 < len(factor):
                 break
 
@@ -353,45 +258,8 @@ def active_set(
                 j = order[i]
                 z[i] = slope[j] - l2[j] * coef[j] - l1[j] * sign[j]
             forward(factor, k, z)
-            walls, reach, has_arrived = gain, 1.0, False
-            while k > 0 and not has_arrived:
-                backward(factor, k, z, x)
-                length, blocked, n_blocked = 1.0, -1, 0
-                for i in range(k):
-                    j = order[i]
-                    walls[i] = upper[j] if x[i] > 0 else lower[j]
-                    if l1[j] > 0 and x[i] * sign[j] < 0:
-                        walls[i] = 0.0
-                    room = abs(walls[i] - coef[j])
-                    n_blocked += room < reach * abs(x[i])
-                    if x[i] != 0 and room <= length * abs(x[i]):
-                        length, blocked = room / abs(x[i]), i
-                # Where many would stop in turn, try to step past them all at once.
-                clipped, leaps = block[0], False
-                if n_blocked > 2:
-                    for i in range(k):
-                        room = walls[i] - coef[order[i]]
-                        clipped[i] = reach * x[i]
-                        if abs(room) <= abs(clipped[i]):
-                            clipped[i] = room
-                    leaps = _gains_more(factor, k, clipped, length, z, block[1])
-                    reach /= 1 if leaps else 2
-                has_arrived = blocked < 0
-                for i in range(k):
-                    z[i] = block[1, i] if leaps else (1 - length) * z[i]
-                for i in range(k - 1, -1, -1):
-                    j = order[i]
-                    if clipped[i] == walls[i] - coef[j] if leaps else i == blocked:
-                        coef[j], sign[j] = walls[i], 0.0
-                        shrunk -= (
-                            _shrinkage(l2, factor, order, k, i, scratch)
-                            if track
-                            else 0.0
-                        )
-                        remove(factor, order, k, i, z)
-                        k -= 1
-                    else:
-                        coef[j] += clipped[i] if leaps else length * x[i]
+            k, lost = _descend(l1, l2, box, state, k, track, vectors)
+            shrunk -= lost
             size = _gradient(gram, xty, coef, waiting, slope)
 
         most = rounds if rounds > most else most
@@ -436,7 +304,7 @@ def _extrapolate(
             state[j] = share * results[a, j] + (state[j] if a else 0.0)
 
 
-@kernel
+@in_place_kernel
 def sweep(
     storage: Any,
     indices: Array | None,

@@ -89,6 +89,7 @@ class ActiveSet:
             (self._n_active, self._shrinkage),
             (min(tol, accuracy.EXACT_TOL), self.max_iter, tracks_df),
             out,
+            compiled().scratch_for(m),
         )
         is_due = has_df and not tracks_df and not np.isnan(df[-1])
         self._l2_of_slots = l2[index] if is_due else None

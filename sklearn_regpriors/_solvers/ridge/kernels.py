@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..._accuracy import EPS
-from ..._compile import kernel
+from ..._compile import in_place_kernel
 from ..._linalg import Array
 
 
-@kernel
+@in_place_kernel
 def diagonalise(d: Array, e: Array, rotations: Array, sweeps: Array) -> int:
     """Turn the diagonal d into the eigenvalues, by implicit QL with Wilkinson's shift.
 
@@ -47,7 +47,7 @@ def diagonalise(d: Array, e: Array, rotations: Array, sweeps: Array) -> int:
     return n_sweeps
 
 
-@kernel
+@in_place_kernel
 def rotate(rotations: Array, sweeps: Array, vectors: Array, undoes: bool) -> None:
     """Take each row to its coordinates along the eigenvectors, or back, in place."""
     step = -1 if undoes else 1
