@@ -18,11 +18,11 @@ from .._inputs.per_feature import is_integer
 from .._inputs.splits import N_FOLDS, are_fixed, make_splits
 from .._likelihoods import Likelihood
 from .._limits import check_posterior_size
-from .._linalg import Array
+from .._linalg import Array, as_slice
 from .._model import Fit, Model
 from .._priors import ElasticPrior
 from .._search import Noise, Search, learn, silent
-from .._solvers import Solver, Stopping
+from .._solvers import Box, Penalty, Solver, Stopping
 from .._threads import default_jobs, single_threaded_blas
 from .attributes import describe_groups, fitted_attributes, posterior_attributes
 from .error_bars import posteriors
@@ -86,14 +86,16 @@ class MAPPlan(Plan):
         )
         problem = least_squares(data, self.fit_intercept, all_columns)
         is_plain = not (self.search.criterion or self.keeps_posterior)
-        if is_plain and self.layout.single and data.is_sparse:
-            prior = self.priors[0]
-            if (
-                speed.copies_sparse(data.X.nnz)
-                and prior.basis is None
-                and not prior.groups
-            ):
-                return self._fit_with_df_deferred(data, problem, last_coef)
+        prior = self.priors[0]
+        if (
+            is_plain
+            and self.layout.single
+            and data.is_sparse
+            and ("b" in prior.given or speed.copies_sparse(data.X.nnz))
+            and prior.basis is None
+            and not prior.groups
+        ):
+            return self._fit_with_df_deferred(data, problem, last_coef)
         return self.fit(problem, None, last_coef)
 
     def _fit_with_df_deferred(
@@ -107,9 +109,16 @@ class MAPPlan(Plan):
         (fit,) = model.fit_without_df(model.likelihood.sigma2[0])
         attributes = self.attributes([fit], [], [])
         if np.isnan(fit.df):
+            penalty = model.prior.penalty(fit.sigma2)
+            index = model.solver.moving(fit.coordinates, penalty).nonzero()[0]
+            X = data.X[:, as_slice(index, problem.n_features)]
+            kept = Data(X, *deepcopy(data[1:]))
+            task = partial(
+                _df_of, kept, self.fit_intercept, penalty.on(index), self.stopping
+            )
             del attributes["df_"]
-            task = deepcopy(data), self.fit_intercept, model.prior, self.stopping, fit
-            attributes["_deferred_df"] = partial(_df_of, *task)
+            is_small = speed.copies_sparse(X.nnz)
+            attributes |= {"_deferred_df": task} if is_small else {"df_": task()}
         return attributes
 
     def recall_noise(
@@ -272,11 +281,12 @@ class MAPPlan(Plan):
 
 
 @with_float_rules
-def _df_of(
-    data: Data, intercept: bool, prior: ElasticPrior, stopping: Stopping, fit: Fit
-) -> float:
-    solver = Solver(least_squares(data, intercept, False), prior.box, stopping)
-    return float(solver.df(fit.coordinates, prior.penalty(fit.sigma2)) + intercept)
+def _df_of(data: Data, intercept: bool, penalty: Penalty, stopping: Stopping) -> float:
+    """Return that of columns which are all free to move."""
+    if not (p := data.X.shape[1]):
+        return float(intercept)
+    solver = Solver(least_squares(data, intercept, False), Box.unbounded(p), stopping)
+    return float(solver.df(np.ones(p), penalty) + intercept)
 
 
 def _by_target(models: list[Model], fits: list[Fit]) -> list[tuple[Model, Fit]]:

@@ -173,12 +173,12 @@ class Solver:
             self._elastic_net.release_memory()
         return self.stopping.accept(solution)
 
-    def _moving(self, coef: Array, penalty: Penalty) -> Array:
+    def moving(self, coef: Array, penalty: Penalty) -> Array:
         return self.box.moving(coef, penalty.l1) & (self.problem.norms > 0)
 
     def df(self, coef: Array, penalty: Penalty) -> float:
         """Return the trace of the hat matrix of the columns that are free to move."""
-        moving, rows = self._moving(coef, penalty), as_screened(self.problem)
+        moving, rows = self.moving(coef, penalty), as_screened(self.problem)
         if rows and not count(penalty.l2[moving]):
             # Descent settled, so the support is well conditioned but for copies.
             hashes = rows.X.correlate(probe_vector(rows.n_rows)[None])[0, moving]
@@ -193,7 +193,7 @@ class Solver:
         That gives the least norm among equal fits, and digits that a Gram lacks.
         """
         is_weak = penalty.l2 <= accuracy.WEAK_L2 * self.problem.norms**2
-        if count(weak := is_weak & (penalty.l1 == 0) & self._moving(coef, penalty)):
+        if count(weak := is_weak & (penalty.l1 == 0) & self.moving(coef, penalty)):
             held = coef * ~weak
             optional = self.stopping._replace(failures=set())  # `coef` has converged
             ridge = Ridge(self.problem.minus(held), weak, optional)
