@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import repeat
+from itertools import cycle, repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -117,7 +117,7 @@ class Model[AnyProblem: Problem, AnySolver: Solver | NewtonSolver]:
         }
         solution = self.solver.solve(self.prior.penalty(sigma2, **penalties))
         k = len(solution.values)
-        return self.fits_of(solution, [sigma2] * k, [learned] * k)
+        return self.fits_of(solution, [sigma2] * k, [learned])
 
     def fit_without_df(self: GaussianModel, sigma2: float) -> list[Fit]:
         """Like `fit` at given scales, but df is NaN unless it comes at no cost."""
@@ -132,9 +132,12 @@ class Model[AnyProblem: Problem, AnySolver: Solver | NewtonSolver]:
         searches: Iterable[Bunch | None] = repeat(None),
         log_evidence: Iterable[float] = repeat(np.nan),
     ) -> list[Fit]:
-        """Put a solution in the user's terms. Each argument has a row a target."""
+        """Put a solution in the user's terms. Each argument has a row a target.
+
+        The `learned` scales may instead have one row for all.
+        """
         coefs, intercepts = self._in_users_terms(solution)
-        scales = (self.prior.filled_scales(_UNUSED | each) for each in learned)
+        scales = cycle(self.prior.filled_scales(_UNUSED | each) for each in learned)
         found = coefs, intercepts, solution.values, solution.df, sigma2, scales
         return list(map(Fit, *found, repeat(solution.n_iter), searches, log_evidence))
 

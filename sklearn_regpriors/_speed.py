@@ -246,7 +246,7 @@ def spectrum_batch(n: int, p: int) -> int:
 def threads_folds(n: int, p: int, sparse_entries: int | None) -> bool:
     """Tell whether the cores gain more on the folds than within BLAS."""
     if sparse_entries is not None:
-        return sparse_entries > 3e5
+        return sparse_entries > 1e5
     # In smaller ones Python's lock decides, and larger ones are all matrix products.
     return min(n, p) >= 250 and n * p <= 1.5e6 and n <= 10 * p
 

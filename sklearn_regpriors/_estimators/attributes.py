@@ -53,7 +53,7 @@ def fitted_attributes(
 def _stack(fits: list[Fit]) -> Any:
     coef, intercept, _, df, sigma2, scales, n_iter, search, evidence = zip(*fits)
     stacked = {
-        name: np.reshape([each[name] for each in scales], (len(fits), -1))
+        name: np.array([each[name] for each in scales]).reshape(len(fits), -1)
         for name in scales[0]
     }
     arrays = map(np.array, (coef, intercept, (), df, sigma2))

@@ -1,6 +1,7 @@
 """The fit of a MAP estimator: learn the scales, and describe the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from functools import cache, partial
@@ -51,9 +52,9 @@ class MAPPlan(Plan):
             if self.keeps_posterior or not is_gaussian:
                 check_posterior_size(n_rows, self.layout.features.size, is_gaussian)
 
-    def fit_rows(
-        self, data: Data, X: Any, split_params: dict[str, Any], last_coef: Any
-    ) -> dict[str, Any]:
+    @contextmanager
+    def cores_for_folds(self, data: Data) -> Iterator[None]:
+        """Move BLAS's cores to the folds, where those gain more from them."""
         n_entries = data.X.nnz if data.is_sparse else None
         if (
             self.search.criterion == "cv"
@@ -62,21 +63,23 @@ class MAPPlan(Plan):
         ):
             with single_threaded_blas() as n_threads:
                 self.search = self.search._replace(n_jobs=default_jobs(n_threads))
-                return self._fit_rows(data, X, split_params, last_coef)
-        return self._fit_rows(data, X, split_params, last_coef)
+                yield
+        else:
+            yield
 
-    def _fit_rows(
+    def fit_rows(
         self, data: Data, X: Any, split_params: dict[str, Any], last_coef: Any
     ) -> dict[str, Any]:
         if self.search.criterion == "cv":
             recipe = self.cv, self.random_state
             splits_of = cache(partial(make_splits, *recipe, data, X, split_params))
-            if not self.search.has_spectrum:
-                is_fixed = are_fixed(*recipe, split_params["groups"])
-                self.recall_noise(data, splits_of, recipe if is_fixed else None)
-            if self.priors[0].learned or not self.search.noise:
-                problem, folds = split_data(data, self.fit_intercept, splits_of())
-                return self.fit(problem, folds, last_coef)
+            with self.cores_for_folds(data):
+                if not self.search.has_spectrum:
+                    is_fixed = are_fixed(*recipe, split_params["groups"])
+                    self.recall_noise(data, splits_of, recipe if is_fixed else None)
+                if self.priors[0].learned or not self.search.noise:
+                    problem, folds = split_data(data, self.fit_intercept, splits_of())
+                    return self.fit(problem, folds, last_coef)
         is_one_fit = bool(self.search.noise) or not self.search.criterion
         all_columns = (
             not is_one_fit

@@ -89,10 +89,10 @@ def _evidence_records(search: Search, peak: Peak) -> Iterator[Bunch]:
     score[targets, best] = peak.log_evidence
     table = search.record(0 * lambda2, lambda2, sigma2, score, None, 0)
     names = [name for name, value in table.items() if isinstance(value, np.ndarray)]
+    fields = dict(table)
     for index, *rows in zip(best.tolist(), *(table[name] for name in names)):
-        record = Bunch(**table)
-        record.update(zip(names, rows), best_index=index)
-        yield record
+        fields.update(zip(names, rows), best_index=index)
+        yield Bunch(**fields)
 
 
 def _held_out_curves(model: Model, search: Search, spectrum: Spectrum) -> list[Curve]:

@@ -92,9 +92,9 @@ def _iterate(
     coef = np.zeros(len(rhs)) if start is None else start.copy()
     residual = rhs.copy() if start is None else rhs - multiply(coef)
     direction, previous, step = np.zeros(len(rhs)), 1.0, np.empty(len(rhs))
-    energy = abs(coef @ (rhs + residual))  # it rises to the solution's w'(X'X + l2)w
+    energy = abs(coef.dot(rhs + residual))  # it rises to w'(X'X + l2)w
     for iteration in range(max_iter + 1):
-        size = residual @ np.multiply(residual, inverse_diagonal, out=step)
+        size = residual.dot(np.multiply(residual, inverse_diagonal, out=step))
         if size <= tol**2 * energy and (  # the first test is weaker, and free
             (residual / least) @ residual <= tol**2 * (coef * least) @ coef
         ):
