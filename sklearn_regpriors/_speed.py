@@ -223,9 +223,9 @@ def max_lanczos_vectors(n_targets: int, order: int) -> int:
     return order // 3 if order >= 380 * n_targets else 0
 
 
-def factors_eigenvectors(n_targets: int, order: int) -> bool:
-    """Tell whether leaving them as factors saves a millisecond or more."""
-    return order >= 150 and order >= 30 * n_targets
+def factors_eigenvectors(n_targets: int, order: int, longer_side: int) -> bool:
+    """Tell whether leaving them as factors saves a tenth of the fit, and 0.5 ms."""
+    return order >= max(150, 30 * n_targets, longer_side / 40)
 
 
 def wakes_second_blas(order: int) -> bool:

@@ -57,8 +57,17 @@ class Data(NamedTuple):
         step = speed.chunk_rows(n, self.X.shape[1] + self.y.shape[1])
         data = self._replace(X=self.X.tocsr()) if is_sparse else self
         for start in range(0, n, step):
-            chunk = data.take(slice(start, start + step))
+            chunk = data._rows_between(start, start + step)
             yield chunk._replace(X=chunk.X.toarray()) if is_sparse else chunk
+
+    def _rows_between(self, start: int, stop: int) -> Data:
+        """Like `take`, but neighbouring rows, as in a fold's block, are not copied."""
+        if (
+            self.index is not None
+            and (np.diff(rows := self.index[start:stop]) == 1).all()
+        ):
+            return Data(*self[:3]).take(slice(rows[0], rows[-1] + 1))
+        return self.take(slice(start, stop))
 
     def linear_predictor(self, coef: Array, intercept: Any) -> Array:
         """Return ``intercept + X coef``, with a column for each row of a 2-D `coef`."""

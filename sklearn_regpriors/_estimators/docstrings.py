@@ -51,7 +51,8 @@ _PARTS = {
     "search": """random_state : int, RandomState or None, default=0
         Deals the blocks, or the groups, to the folds where `cv` is None.
     n_jobs : int or None, default=None
-        The number of threads that run the folds. None follows joblib's setting.
+        The number of threads that run the folds. None follows joblib's setting, or
+        takes BLAS's cores where the folds gain more from them.
     criterion : {"auto", "posterior", "evidence", "cv", "loo"}, default="auto"
         How scales are learned. "auto" is cross-validation for an L1 prior, for large
         data, and where `cv`, `bounds`, `one_se` or `groups` is given. Otherwise it is

@@ -40,7 +40,8 @@ class SpikeAndSlabRegressor(Regressor):
     random_state : int, RandomState or None, default=0
         Seeds the sampler. Another seed changes the results only slightly.
     n_jobs : int or None, default=None
-        The number of threads that run the sampler's four chains.
+        The number of threads that run the sampler's four chains. None follows
+        joblib's setting, or on large problems takes as many as BLAS has.
     slab_tau2 : "auto" or float, default="auto"
         The variance of a large effect.
     tau2 : "auto" or float, default="auto"

@@ -134,8 +134,9 @@ class Spectrum:
             if pairs:
                 return pairs[0], DenseVectors(pairs[1])
         self._lanczos = None
+        longer_side = max(self.problem.n_rows, self.problem.n_features)
         may_factor = not (self._with_vectors or self.n_flat)
-        if may_factor and speed.factors_eigenvectors(*targets.shape):
+        if may_factor and speed.factors_eigenvectors(*targets.shape, longer_side):
             found = factored_eigen(matrix_of(), most)
             if found:
                 return found
