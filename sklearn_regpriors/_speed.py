@@ -230,7 +230,7 @@ def factors_eigenvectors(n_targets: int, order: int, longer_side: int) -> bool:
 
 def wakes_second_blas(order: int) -> bool:
     """Tell whether SciPy's threads gain more than they lose to NumPy's idle ones."""
-    return order > 1000
+    return order > 1200
 
 
 def keeps_group_kernels(n: int, n_groups: int) -> bool:
@@ -243,12 +243,12 @@ def spectrum_batch(n: int, p: int) -> int:
     return max(min(n // 8, 2_000_000 // p), 200_000 // p, 8)
 
 
-def threads_folds(n: int, p: int, sparse_entries: int | None) -> bool:
-    """Tell whether the cores gain more on the folds than within BLAS."""
-    if sparse_entries is not None:
-        return sparse_entries > 1e5
-    # In smaller ones Python's lock decides, and larger ones are all matrix products.
-    return min(n, p) >= 250 and n * p <= 1.5e6 and n <= 10 * p
+def threads_folds(n_sparse_entries: int) -> bool:
+    """Tell whether threads repay their wait for Python's lock.
+
+    On dense data they never do, as they then contend with BLAS's own.
+    """
+    return n_sparse_entries > 1e5
 
 
 def solver_batch(n: int, p: int, is_cheap: bool, has_gram: bool) -> int:

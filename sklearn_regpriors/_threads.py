@@ -1,11 +1,13 @@
-"""Run independent pieces of a fit in threads, and keep BLAS's own out of their way."""
+"""Run independent pieces of a fit in threads.
+
+BLAS's number of threads is read, but never set. A limit would hold for the whole
+process, and could stick if another thread set one meanwhile.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
 from itertools import islice
-from threading import Lock
 from typing import Any
 
 from joblib import effective_n_jobs
@@ -13,8 +15,6 @@ from threadpoolctl import ThreadpoolController
 
 from ._accuracy import with_float_rules
 from ._speed import MAX_KEPT_FOLDS
-
-_CHANGING_BLAS = Lock()
 
 
 @cache
@@ -25,23 +25,6 @@ def _blas_pools() -> ThreadpoolController:
 def count_blas_threads() -> int:
     """Return how many BLAS may use. joblib's workers and threadpoolctl lower it."""
     return max((pool.num_threads for pool in _blas_pools().lib_controllers), default=1)
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and give the number that it had.
-
-    A concurrent fit then finds one thread, and so has nothing to change or restore.
-    """
-    with _CHANGING_BLAS:
-        n_threads = count_blas_threads()
-        limit = _blas_pools().limit(limits=1) if n_threads > 1 else None
-    try:
-        yield n_threads
-    finally:
-        if limit:
-            with _CHANGING_BLAS:
-                limit.restore_original_limits()
 
 
 def map_in_threads(
@@ -57,6 +40,6 @@ def map_in_threads(
             yield from pool.map(with_float_rules(function), some)
 
 
-def default_jobs(n_blas_threads: int) -> int:
+def default_jobs() -> int:
     """Return what ``n_jobs=None`` means for work that threads repay."""
-    return max(effective_n_jobs(None), min(n_blas_threads, MAX_KEPT_FOLDS))
+    return max(effective_n_jobs(None), min(count_blas_threads(), MAX_KEPT_FOLDS))

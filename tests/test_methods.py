@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from sklearn_regpriors import _speed
 from sklearn_regpriors._data import Data, Gram, Moments, Split, split_data
 from sklearn_regpriors._data.build import rows_of
 from sklearn_regpriors._solvers import Box, Penalty, Profile, Ray, Spectrum, Stopping
@@ -145,7 +146,9 @@ def test_lanczos_grows_for_a_weaker_penalty():
 
 @pytest.mark.parametrize("unit", [1e-150, 1.0, 1e150])
 @pytest.mark.parametrize("kind", ["plain", "low rank", "graded", "ties", "diagonal"])
-def test_factored_eigenvectors(kind, unit):
+@pytest.mark.parametrize("by_lapack", [False, True])
+def test_factored_eigenvectors(kind, unit, by_lapack, monkeypatch):
+    monkeypatch.setattr(_speed, "wakes_second_blas", lambda order: by_lapack)
     rng = np.random.default_rng(0)
     A, rows = rng.normal(size=(200, 90)), rng.normal(size=(3, 90))
     A = {

@@ -1,7 +1,6 @@
 """The fit of a MAP estimator: learn the scales, and describe the result."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from functools import cache, partial
@@ -24,7 +23,7 @@ from .._model import Fit, Model
 from .._priors import ElasticPrior
 from .._search import Noise, Search, learn, silent
 from .._solvers import Box, Penalty, Solver, Stopping
-from .._threads import default_jobs, single_threaded_blas
+from .._threads import default_jobs
 from .attributes import describe_groups, fitted_attributes, posterior_attributes
 from .error_bars import posteriors
 from .lost_digits import warn_if_digits_are_lost
@@ -52,20 +51,14 @@ class MAPPlan(Plan):
             if self.keeps_posterior or not is_gaussian:
                 check_posterior_size(n_rows, self.layout.features.size, is_gaussian)
 
-    @contextmanager
-    def cores_for_folds(self, data: Data) -> Iterator[None]:
-        """Move BLAS's cores to the folds, where those gain more from them."""
-        n_entries = data.X.nnz if data.is_sparse else None
+    def share_out_folds(self, data: Data) -> None:
+        """Run the folds in threads by default, where BLAS leaves the cores idle."""
         if (
-            self.search.criterion == "cv"
-            and self.search.n_jobs is None
-            and speed.threads_folds(data.n_rows, data.X.shape[1], n_entries)
+            self.search.n_jobs is None
+            and data.is_sparse
+            and speed.threads_folds(data.X.nnz)
         ):
-            with single_threaded_blas() as n_threads:
-                self.search = self.search._replace(n_jobs=default_jobs(n_threads))
-                yield
-        else:
-            yield
+            self.search = self.search._replace(n_jobs=default_jobs())
 
     def fit_rows(
         self, data: Data, X: Any, split_params: dict[str, Any], last_coef: Any
@@ -73,13 +66,13 @@ class MAPPlan(Plan):
         if self.search.criterion == "cv":
             recipe = self.cv, self.random_state
             splits_of = cache(partial(make_splits, *recipe, data, X, split_params))
-            with self.cores_for_folds(data):
-                if not self.search.has_spectrum:
-                    is_fixed = are_fixed(*recipe, split_params["groups"])
-                    self.recall_noise(data, splits_of, recipe if is_fixed else None)
-                if self.priors[0].learned or not self.search.noise:
-                    problem, folds = split_data(data, self.fit_intercept, splits_of())
-                    return self.fit(problem, folds, last_coef)
+            self.share_out_folds(data)
+            if not self.search.has_spectrum:
+                is_fixed = are_fixed(*recipe, split_params["groups"])
+                self.recall_noise(data, splits_of, recipe if is_fixed else None)
+            if self.priors[0].learned or not self.search.noise:
+                problem, folds = split_data(data, self.fit_intercept, splits_of())
+                return self.fit(problem, folds, last_coef)
         is_one_fit = bool(self.search.noise) or not self.search.criterion
         all_columns = (
             not is_one_fit

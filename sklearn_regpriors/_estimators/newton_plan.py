@@ -78,14 +78,17 @@ class NewtonPlan(MAPPlan):
                 "The posterior is improper: a class has no row with weight. Drop its "
                 "rows, or set compute_posterior=False."
             )
+        if self.search.criterion == "cv":
+            self.share_out_folds(data)
+            self.recall_noise(data, lambda: splits)
         start, results = self.start(last_coef), []
-        with self.cores_for_folds(data):
-            if self.search.criterion == "cv":
-                self.recall_noise(data, lambda: splits)
-            for i in range(self.layout.targets.size):
-                one = data._replace(y=data.y[:, i : i + 1])
-                own_start = None if start is None else start[i : i + 1]
-                results.append(self._fit_target(one, i, splits, own_start))
+        for i in range(self.layout.targets.size):
+            one = data._replace(y=data.y[:, i : i + 1])
+            results.append(
+                self._fit_target(
+                    one, i, splits, None if start is None else start[i : i + 1]
+                )
+            )
         return self._attributes(results, self.likelihood.score_name)
 
     def fit_partitions(self, partitions: Partitions, last_coef: Any) -> dict[str, Any]:

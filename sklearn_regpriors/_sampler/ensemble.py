@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import _speed as speed
 from .._linalg import Array
-from .._threads import count_blas_threads, default_jobs, map_in_threads
+from .._threads import default_jobs, map_in_threads
 from .proposals import tuned_proposals
 from .state import NOISE, SMALL, Bounded, Factor, Tally, Target
 from .target import starts
@@ -107,7 +107,7 @@ class Ensemble:
 
         n_jobs = self._n_jobs
         if n_jobs is None and length * self.cost > speed.MIN_THREADED_WORK:
-            n_jobs = default_jobs(count_blas_threads())
+            n_jobs = default_jobs()
         return list(map_in_threads(run_one, range(len(self._states)), n_jobs))
 
 

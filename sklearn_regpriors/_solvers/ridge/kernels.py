@@ -1,10 +1,74 @@
-"""The compiled loops for a symmetric tridiagonal matrix."""
+"""The compiled loops that make a symmetric matrix tridiagonal, and then diagonal."""
 
 import numpy as np
 
 from ..._accuracy import EPS
-from ..._compile import in_place_kernel
+from ..._compile import helper, in_place_kernel
 from ..._linalg import Array
+
+
+@helper
+def _householder(x: Array, first: int, v: Array) -> tuple[float, float]:
+    """Find the reflection ``I - tau vv'`` that takes ``x[first:]`` to one entry.
+
+    Returns that entry and tau. v starts with 1, and the rest of it replaces x's.
+    """
+    head, squares = x[first], 0.0
+    for i in range(np.uint64(first + 1), np.uint64(len(x))):
+        squares += x[i] * x[i]
+    length = np.sqrt(head * head + squares)
+    image = -length if head > 0 else length
+    factor = 1 / (head - image) if squares > 1e-280 else 0.0
+    v[first] = 1.0
+    for i in range(np.uint64(first + 1), np.uint64(len(x))):
+        v[i] = x[i] = x[i] * factor
+    return (image, 1 - head / image) if factor else (head, 0.0)
+
+
+@in_place_kernel
+def tridiagonalise(A: Array, e: Array, tau: Array, scratch: Array) -> None:
+    """Do what LAPACK's DSYTRD does, on the upper triangle, for entries of about 1.
+
+    Each reflection changes A by ``-(vw' + wv')``. That waits for the pass that finds
+    the next w, which halves the passes. `scratch` has four rows of zeros.
+    """
+    n = np.uint64(len(A))
+    for j in range(len(A)):
+        v, w = scratch[j % 2], scratch[2 + j % 2]
+        last_v, last_w = scratch[1 - j % 2], scratch[3 - j % 2]
+        for c in range(np.uint64(j), n):
+            A[j, c] -= last_v[j] * last_w[c] + last_w[j] * last_v[c]
+            w[c] = 0.0
+        if j + 1 == len(A):
+            break
+        e[j], tau[j] = _householder(A[j], j + 1, v)
+        overlap = 0.0
+        for i in range(j + 1, len(A)):
+            row, vi, last_vi, last_wi, total = A[i], v[i], last_v[i], last_w[i], 0.0
+            for c in range(np.uint64(i), n):
+                row[c] = entry = row[c] - last_vi * last_w[c] - last_wi * last_v[c]
+                total += entry * v[c]
+                w[c] += entry * vi
+            w[i] = tau[j] * (w[i] + total - row[i] * vi)
+            overlap += w[i] * vi
+        for c in range(np.uint64(j + 1), n):
+            w[c] -= tau[j] / 2 * overlap * v[c]
+
+
+@in_place_kernel
+def reflect(packed: Array, tau: Array, vectors: Array, undoes: bool) -> None:
+    """Take each row to the basis in which the matrix is tridiagonal, or back."""
+    n = np.uint64(len(packed))
+    for done in range(len(tau)):
+        j = len(tau) - 1 - done if undoes else done
+        for k in range(len(vectors)):
+            v, x, along = packed[j], vectors[k], vectors[k, j + 1]
+            for i in range(np.uint64(j + 2), n):
+                along += v[i] * x[i]
+            along *= tau[j]
+            x[j + 1] -= along
+            for i in range(np.uint64(j + 2), n):
+                x[i] -= along * v[i]
 
 
 @in_place_kernel
