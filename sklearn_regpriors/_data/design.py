@@ -101,7 +101,7 @@ class Design:
         return project_out(kernel, self.axis[None])
 
     def cross_kernel(self, held_out: Design, prior_sd: Array) -> Array:
-        """Return ``X diag(prior_sd²) H'``, for vectors with no part along the axis.
+        """Return ``X diag(prior_sd²) H'``.
 
         H is made of other rows of the same stored matrix, centred on our mean.
         """
@@ -110,7 +110,8 @@ class Design:
         kernel, shares = kernel.take(self.rows, axis=0), self.axis * self.root
         at_mean = kernel.take(self.rows, axis=1) @ shares / np.sqrt(self.weight)
         cross = kernel.take(held_out.rows, axis=1) - at_mean[:, None]
-        return cross * np.multiply.outer(self.root * factor**2, held_out.root)
+        cross *= np.multiply.outer(self.root * factor**2, held_out.root)
+        return cross - np.multiply.outer(self.axis, self.axis @ cross)
 
     def _stored_kernel(self, prior_sd: Array) -> tuple[Array, float]:
         """Return that of all the rows at the largest sd of 1, and that sd."""

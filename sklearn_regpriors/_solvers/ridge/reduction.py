@@ -30,13 +30,18 @@ class Components(NamedTuple):
     prior_sd: Array
     left: Array  # U
     singular: Array  # S
+    stored_right: Array | None = None  # V', where X'U / S would have too few digits
 
     def right(self) -> Array:
         """Return V'."""
+        if self.stored_right is not None:
+            return self.stored_right
         return self.X.correlate((self.left / self.singular).T) * self.prior_sd
 
     def expand(self, coefs: Array) -> Array:
         """Map the components' coefficients to the columns'."""
+        if self.stored_right is not None:
+            return coefs @ self.stored_right * self.prior_sd
         return self.X.correlate(coefs / self.singular @ self.left.T) * self.prior_sd**2
 
 
@@ -126,7 +131,15 @@ def _principal_components(rows: Rows, prior_sd: Array) -> Components:
     left, singular, _ = np.linalg.svd(upper.T, full_matrices=False)
     rounding = accuracy.gram_rounding(0) * np.linalg.norm(rows.magnitude * prior_sd)
     keep = np.flatnonzero(singular > rounding)[: rows.n_contrasts]
-    return Components(X, prior_sd, left[:, keep], singular[keep])
+    is_mild = not len(keep) or singular[0] < accuracy.MILD_GRADING * singular[keep[-1]]
+    is_vast = rows.is_sparse and len(index) * X.n_rows > speed.MAX_DIRECT_ENTRIES
+    if is_mild or is_vast:
+        return Components(X, prior_sd, left[:, keep], singular[keep])
+    columns = X.columns(index).toarray() * prior_sd[index, None]
+    vectors, singular, left = np.linalg.svd(columns, full_matrices=False)
+    right = np.zeros((len(keep), len(prior_sd)))
+    right[:, index] = vectors.T[keep]
+    return Components(X, prior_sd, left[keep].T, singular[keep], right)
 
 
 def _can_read_again(problem: LeastSquares, work: float) -> bool:

@@ -70,6 +70,7 @@ class Spectrum:
         self.problem, self.prior_sd, self.uses_svd = problem, prior_sd, False
         self.n_flat, self.flat_log_det = 0, 0.0
         self._flat_fit: Array | None = None
+        self._unresolved: Array | None = None  # λ times the fit along what is left out
         self._flat_basis = np.empty((0, problem.n_features))
         self._left: Array | None = None  # of wide data: the flat columns' basis, and U
         self._cross: tuple[Design, Array] | None = None  # held-out rows H, and U'XH'
@@ -115,8 +116,11 @@ class Spectrum:
         return True
 
     def _coefficients(self, coordinates: Array) -> Array:
-        """Map coordinates along V; the flat columns take back what is in their span."""
-        coefs = self._expand(coordinates)
+        """Map coordinates along V."""
+        return self._less_flat(self._expand(coordinates))
+
+    def _less_flat(self, coefs: Array) -> Array:
+        """Let the flat columns take back what is in their span."""
         if self.n_flat and not self.uses_svd:
             coefs -= coefs @ self._along_flat.T @ self._flat_basis
         return coefs
@@ -128,15 +132,15 @@ class Spectrum:
     def _eigen(
         self, matrix_of: Callable[[], Array], targets: Array
     ) -> tuple[Array, DenseVectors | FactoredVectors]:
-        most = self.problem.n_contrasts - self.n_flat
-        if self._lanczos and (size := speed.max_lanczos_vectors(*targets.shape)):
+        (k, order), most = targets.shape, self.problem.n_contrasts - self.n_flat
+        if self._lanczos and (size := speed.max_lanczos_vectors(k, order)):
             pairs = self._lanczos.ritz_pairs(matrix_of, targets, size)
             if pairs:
                 return pairs[0], DenseVectors(pairs[1])
         self._lanczos = None
         longer_side = max(self.problem.n_rows, self.problem.n_features)
         may_factor = not (self._with_vectors or self.n_flat)
-        if may_factor and speed.factors_eigenvectors(*targets.shape, longer_side):
+        if may_factor and speed.factors_eigenvectors(k, order, longer_side):
             found = factored_eigen(matrix_of(), most)
             if found:
                 return found
@@ -168,7 +172,12 @@ class Spectrum:
             return coefs
 
         self._expand = expand
-        self.z = right.coordinates(xty * prior_sd) / np.sqrt(self.eigenvalues)
+        along_right = right.coordinates(xty * prior_sd)
+        self.z = along_right / np.sqrt(self.eigenvalues)
+        if self._fades_out():
+            unresolved = -expand(along_right)
+            unresolved[:, used] += xty * prior_sd**2
+            self._unresolved = self._less_flat(unresolved)
         self.least_rss = yty - squared_norms(self.z.T)
         if count(self.least_rss < accuracy.CANCELLED * problem.yty):
             self.least_rss = problem.rss(self.coefs(np.zeros(problem.n_targets)))
@@ -197,7 +206,10 @@ class Spectrum:
         self.eigenvalues, self._expand = values, expand
         self.z, self.least_rss = left.coordinates(y), np.zeros(rows.n_targets)
         if len(values) + self.n_flat < rows.n_contrasts:
-            self.least_rss = squared_norms((y - left.combine(self.z)).T)
+            outside = y - left.combine(self.z)
+            self.least_rss = squared_norms(outside.T)
+            if self._fades_out():
+                self._unresolved = rows.X.correlate(outside) * proper**2
 
     def _decompose_by_svd(self, is_wide: bool) -> None:
         """Project the flat columns out by QR, and take the SVD of what remains."""
@@ -206,6 +218,7 @@ class Spectrum:
         X, flat, magnitude = small.X, np.isinf(small.prior_sd), small.magnitude
         axes, spanned = column_space(X[:, flat], magnitude[flat], dof)
         self.uses_svd, self._lanczos, self.n_flat = True, None, len(spanned)
+        self._unresolved = None
         flat_axes, axes = axes[:, : self.n_flat], axes[:, self.n_flat :]
         flat_basis = np.zeros((self.n_flat, len(flat)))
         inverse, self.flat_log_det = right_inverse(spanned)
@@ -234,6 +247,16 @@ class Spectrum:
         most = min(count(self.prior_sd), self.problem.n_contrasts) - self.n_flat
         return len(self.eigenvalues) == most or not self.is_whole
 
+    def _fades_out(self) -> bool:
+        """Tell whether the eigenvalues sink into rounding, as for smooth features.
+
+        Those left out are then small, and not the zeros of repeated rows or columns.
+        """
+        values, small = self.eigenvalues, accuracy.GRAM_RESOLUTION
+        small = small**2 if self.uses_svd else small  # which has twice the digits
+        has_small = len(values) and values.min() < small * values.max()
+        return bool(has_small) and not self._is_full_rank()
+
     def accurate_for(self, lam: Array) -> Spectrum:
         """Return self, or for a small `lam` a longer one, or one by the SVD."""
         values, lanczos = self.eigenvalues, self._lanczos
@@ -261,6 +284,11 @@ class Spectrum:
 
         gain = np.sqrt(self.eigenvalues) / (self.eigenvalues + lam[:, None])
         coefs = self._coefficients(gain * chosen(self.z))
+        if self._unresolved is not None:  # under a weaker penalty it is only rounding
+            is_strong = lam > accuracy.GRAM_RESOLUTION * self.eigenvalues[-1]
+            coefs += (
+                chosen(self._unresolved) / np.where(is_strong, lam, np.inf)[:, None]
+            )
         return coefs if self._flat_fit is None else coefs + chosen(self._flat_fit)
 
     def held_out(self, lam: Array, target: slice, test: LeastSquares) -> Array:
@@ -311,7 +339,8 @@ class Spectrum:
         is_exact = (self.least_rss <= accuracy.EXACT_FIT * problem.yty).all()
         if self.n_flat < rank < n and is_exact:
             distinct = problem.count_distinct_rows() - problem.intercept
-            n = rank if count(self.prior_sd) >= n or rank >= distinct else n
+            has_dependent_rows = count(self.prior_sd) >= n and not self._fades_out()
+            n = rank if has_dependent_rows or rank >= distinct else n
         return n - self.n_flat
 
     def left_vectors(self) -> Iterator[tuple[Array, Array, Array]]:
