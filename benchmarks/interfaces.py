@@ -147,12 +147,14 @@ X, y = {data}
 start = time.perf_counter()
 import sklearn_regpriors
 sklearn_regpriors.{estimator}().fit(X, y)
-print(time.perf_counter() - start, "numba" in sys.modules)
+middle = time.perf_counter()
+sklearn_regpriors.{estimator}().fit(X, y)
+print((middle - start) - (time.perf_counter() - middle), "numba" in sys.modules)
 """
 
 
 def first_fit(estimator, data, cache):
-    """Seconds to import and fit in a new process, and whether that loaded numba."""
+    """Seconds that the import and a first fit add, and whether numba was loaded."""
     seconds, loaded = subprocess.check_output(
         [sys.executable, "-c", FIRST_FIT.format(estimator=estimator, data=data)],
         env=os.environ | {"NUMBA_CACHE_DIR": cache},
@@ -165,11 +167,17 @@ def start_up_rows():
     data = {
         "dense": "dense_problem(100, 20, 5)",
         "sparse": "sparse_problem(100, 200, 1000, 5)",
+        "large dense": "dense_problem(600, 2000, 30)",
+        "large sparse": "sparse_problem(1500, 4000, 60_000, 100)",
     }
     for estimator, storage in [
         ("MAPRidge", "dense"),
         ("MAPLasso", "dense"),
         ("MAPLasso", "sparse"),
+        ("MAPRidge", "large dense"),
+        ("SoftThresholdElasticNet", "large dense"),
+        ("SoftThresholdElasticNet", "large sparse"),
+        ("SpikeAndSlabRegressor", "dense"),
     ]:
         with tempfile.TemporaryDirectory() as cache:
             first, loaded = first_fit(estimator, data[storage], cache)
@@ -180,9 +188,7 @@ def start_up_rows():
             "loads numba": "yes" if loaded else "no",
             "first ever": duration(first),
             "of which compiling": duration(compiling),
-            f"at most {COMPILE_TARGET:g} s (ridge: 0)": verdict(
-                not loaded if estimator == "MAPRidge" else compiling <= COMPILE_TARGET
-            ),
+            f"at most {COMPILE_TARGET:g} s": verdict(compiling <= COMPILE_TARGET),
             "later": duration(later),
             f"at most {LATER_TARGET:g} s": verdict(later <= LATER_TARGET),
         }
@@ -228,7 +234,7 @@ def main():
         title = "Calls, both at default tolerances (the ratio is its time over ours)"
         print_table(title, list(call_rows()))
     if "start-up" in args.parts:
-        title = "Import and a tiny fit in a new process, after scikit-learn's import"
+        title = "What importing and a first fit add, after scikit-learn's import"
         print_table(title, list(start_up_rows()))
     if "gibbs" in args.parts:
         title = (

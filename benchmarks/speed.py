@@ -4,8 +4,8 @@ Every call is the public one, with its validation and default threads, and its t
 is the best of a few after a warm-up (a slow call runs once). We run at our
 defaults. Each peer runs at its defaults, and then at the loosest power of ten of
 its tolerance at which its objective is within 1e-6 of the best that anybody
-reached. A peer is cut off at --cap or 1.5 times our time, whichever is longer, or once
-it is clearly behind another. Needs fork, so Linux or macOS.
+reached. A peer is cut off once it is clearly behind another, or else at --cap or at the
+job's target times our time, whichever is longer. Needs fork, so Linux or macOS.
 
 jobs:
   fit        one lasso or elastic net (l1_ratio 0.5), at 0.1 and 0.01 of lambda_max,
@@ -29,11 +29,10 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from scipy import sparse
-
 from benchmarks._output import Saved, duration, print_machine, progress
 from benchmarks._speed import glm_jobs, ours
 from benchmarks._speed.cell import Cell
+from benchmarks._speed.floors import floor_of
 from benchmarks._speed.jobs import JOBS, jobs_of
 from benchmarks._speed.problems import all_problems
 from benchmarks._speed.race import FINAL_BUDGET, Race, Trial
@@ -77,25 +76,17 @@ def parse_arguments():
     return args
 
 
-def gram_floor(X):
-    """The time of the smaller of X'X and XX', for dense X."""
-    if sparse.issparse(X):
-        return None
-    tall = X if X.shape[0] >= X.shape[1] else X.T
-    return rested_time(lambda: tall.T @ tall)[0]
-
-
-def measure(job, problem, X, y, floor, servers, saved, cap):
+def measure(job, problem, X, y, servers, saved, cap):
     alphas = job.alphas(X, y)
     if isinstance(job, glm_jobs.GLMJob):
-        solve = partial(job.solve, X, y, alphas)
+        solve, floor = partial(job.solve, X, y, alphas), None
     else:
-        solve = ours.call_of(job, X, y, alphas)
+        solve, floor = ours.call_of(job, X, y, alphas), floor_of(job, X, y, alphas)
     solve()  # compile, as the peers do before they are timed
     seconds, coefs = rested_time(solve, FINAL_BUDGET)
     objectives = job.objectives(X, y, alphas, coefs) if job.has_objective else None
     key = f"{problem.name} {X.shape} {problem.layout}: {job.name} {job.variant}"
-    cap = max(cap, 1.5 * seconds)  # or a peer that is cut off would prove nothing
+    cap = max(cap, job.patience * seconds)
     trials = saved.get(key, Race(servers, job, X, y, alphas, objectives, cap).run)
     progress(f"{key}: {duration(seconds)}")
     trials = [Trial(*trial) for trial in trials]
@@ -108,10 +99,9 @@ def main():
     with Servers(args.adelie_python, args.rscript) as servers:
         for problem in args.problems:
             X, y = problem.load()
-            floor = None if args.glm else gram_floor(X)
             jobs = glm_jobs.jobs_of(problem.kind) if args.glm else jobs_of(problem)
             cells += [
-                measure(job, problem, X, y, floor, servers, saved, args.cap)
+                measure(job, problem, X, y, servers, saved, args.cap)
                 for job in jobs
                 if not args.jobs or job.name.split()[-1] in args.jobs
             ]

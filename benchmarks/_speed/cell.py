@@ -19,7 +19,7 @@ class Cell:
     shape: tuple[int, int]
     seconds: float
     objectives: np.ndarray | None
-    floor: float | None  # the time of one Gram product, for Gaussian noise and dense X
+    floor: float | None  # the time of what an exact method cannot skip
     trials: list[Trial]
 
     @property
@@ -69,16 +69,11 @@ class Cell:
 
     @property
     def is_at_floor(self):
-        """Whether we are near the floor, where a Gram product really is one.
-
-        It is none for L1 fits to wide data, nor where a peer is under it.
-        """
-        n, p = self.shape
-        if self.floor is None or (n < p and self.job.l1_ratio > 0):
+        """Whether we are near the floor. A lasso peer below it disproves it."""
+        if self.floor is None:
             return False
-        return self.floor <= self.fastest.seconds and (
-            self.seconds <= NEAR_FLOOR * self.floor
-        )
+        is_floor = self.job.l1_ratio == 0 or self.floor <= self.fastest.seconds
+        return is_floor and self.seconds <= NEAR_FLOOR * self.floor
 
     @property
     def meets_target(self):

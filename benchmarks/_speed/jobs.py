@@ -37,6 +37,14 @@ class Job:
         """Whether all contenders solve one problem, so that accuracy compares."""
         return self.task in ("fit", "path", "ridge")
 
+    @property
+    def patience(self):
+        """The multiple of our time before which no peer is cut off.
+
+        Sooner would prove nothing. Fits try many peers, so each gets less.
+        """
+        return max(self.cell_target if self.has_objective else self.mean_target, 1.5)
+
     def n_outputs(self, y):
         return 1
 

@@ -46,7 +46,7 @@ def _cell_row(cell):
         "fastest peer": cell.fastest.peer,
         "tol": cell.fastest.tol if cell.job.has_objective else "default",
         "its time": duration(cell.fastest.seconds),
-        "Gram floor": duration(cell.floor) if cell.floor else "",
+        "floor": duration(cell.floor) if cell.floor else "",
         "ratio": _ratio(cell.ratio, cell.is_lower_bound),
         "target": "at the floor" if at_floor else verdict(cell.meets_target),
     }
@@ -136,7 +136,7 @@ def _cell_record(cell):
         "held_out": cell.problem.held_out,
         "seconds": cell.seconds,
         "excess": cell.excess if cell.job.has_objective else None,
-        "gram_seconds": cell.floor,
+        "floor_seconds": cell.floor,
         "peer": cell.fastest.peer,
         "peer_tol": cell.fastest.tol,
         "peer_seconds": cell.fastest.seconds,
