@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_info
+from scipy import sparse
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
+
+from sklearn_regpriors import MAPLasso, MAPRidge, SoftThresholdElasticNet, _threads
 
 from .helpers import (
     MODELS,
@@ -84,6 +87,32 @@ print(state() == before)
     assert finish(run_python(PRELUDE + code)) == "True"
 
 
+@pytest.mark.parametrize("n_blas_threads", [1, 2])
+def test_sparse_folds_take_as_many_threads_as_blas_has(n_blas_threads, monkeypatch):
+    rng, pools = np.random.default_rng(0), []
+    X = sparse.random_array((1500, 2000), density=0.04, format="csr", rng=rng)
+    y = X[:, :10].sum(axis=1) + 0.1 * rng.normal(size=1500)
+    serial = MAPLasso(n_jobs=1).fit(X, y)
+    monkeypatch.setattr(
+        _threads,
+        "ThreadPoolExecutor",
+        lambda n: pools.append(n) or ThreadPoolExecutor(n),
+    )
+    with threadpool_limits(n_blas_threads):
+        assert_same_fit(MAPLasso().fit(X, y), serial)
+    assert set(pools) == {n_blas_threads} - {1}
+
+
+def test_no_fit_limits_blas_even_for_a_moment(monkeypatch):
+    X, y = make_data(300, 400)
+    with threadpool_limits(2), monkeypatch.context() as patch:
+        for pool in ThreadpoolController().lib_controllers:
+            patch.setattr(type(pool), "set_num_threads", lambda *_: pytest.fail("set"))
+        for cls in MAPRidge, MAPLasso, SoftThresholdElasticNet:
+            for storage in "dense", "sparse":
+                fit(cls(), X, y, None, storage)
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_fits_like_its_parent():
     code = """
@@ -97,7 +126,7 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     assert finish(run_python(PRELUDE + code)) == "True"
 
 
-def test_ridge_imports_neither_numba_nor_the_extras():
+def test_a_small_ridge_imports_neither_numba_nor_the_extras():
     code = """
 from scipy import sparse
 for data in (X, X[:, :5], sparse.csr_array(X)):

@@ -52,7 +52,7 @@ _PARTS = {
         Deals the blocks, or the groups, to the folds where `cv` is None.
     n_jobs : int or None, default=None
         The number of threads that run the folds. None follows joblib's setting, or
-        takes BLAS's cores where the folds gain more from them.
+        on large sparse data takes as many as BLAS has.
     criterion : {"auto", "posterior", "evidence", "cv", "loo"}, default="auto"
         How scales are learned. "auto" is cross-validation for an L1 prior, for large
         data, and where `cv`, `bounds`, `one_se` or `groups` is given. Otherwise it is

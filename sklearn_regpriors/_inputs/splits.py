@@ -162,7 +162,7 @@ def _first_copies(data: Data, kept: Any) -> Any:
     Rows are taken for copies if equal features always come with an equal y.
     """
     y, n = data.y[kept, 0], data.n_rows
-    if n > _ROWS_A_FEATURE * data.X.shape[1] or np.diff(np.sort(y)).all():
+    if n > _ROWS_A_FEATURE * data.X.shape[1] or len(np.unique(y)) == n:
         return slice(None)
     _, first, cell = np.unique(
         data.row_hashes(), return_index=True, return_inverse=True

@@ -25,6 +25,24 @@ def _householder(x: Array, first: int, v: Array) -> tuple[float, float]:
     return (image, 1 - head / image) if factor else (head, 0.0)
 
 
+@helper
+def _update_and_multiply(
+    top: Array, bottom: Array, i: int, a: Array, b: Array, v: Array, out: Array
+) -> None:
+    """Take ``ab' + ba'`` from rows i and i + 1 of A, and add their part of ``Av``."""
+    a0, a1, b0, b1, v0, v1 = a[i], a[i + 1], b[i], b[i + 1], v[i], v[i + 1]
+    top[i] -= 2 * a0 * b0
+    sum0, sum1 = top[i] * v0, 0.0
+    for c in range(np.uint64(i + 1), np.uint64(len(top))):
+        ac, bc, vc = a[c], b[c], v[c]
+        x0, x1 = top[c] - a0 * bc - b0 * ac, bottom[c] - a1 * bc - b1 * ac
+        top[c], bottom[c] = x0, x1
+        sum0, sum1 = sum0 + x0 * vc, sum1 + x1 * vc
+        out[c] += x0 * v0 + x1 * v1
+    out[i] += sum0
+    out[i + 1] += sum1 - bottom[i + 1] * v1  # the diagonal was counted twice
+
+
 @in_place_kernel
 def tridiagonalise(A: Array, e: Array, tau: Array, scratch: Array) -> None:
     """Do what LAPACK's DSYTRD does, on the upper triangle, for entries of about 1.
@@ -42,15 +60,15 @@ def tridiagonalise(A: Array, e: Array, tau: Array, scratch: Array) -> None:
         if j + 1 == len(A):
             break
         e[j], tau[j] = _householder(A[j], j + 1, v)
+        for i in range(j + 1, len(A) - 1, 2):
+            _update_and_multiply(A[i], A[i + 1], i, last_v, last_w, v, w)
+        if (len(A) - j) % 2 == 0:  # the last row had no partner
+            A[-1, -1] -= 2 * last_v[-1] * last_w[-1]
+            w[-1] += A[-1, -1] * v[-1]
         overlap = 0.0
-        for i in range(j + 1, len(A)):
-            row, vi, last_vi, last_wi, total = A[i], v[i], last_v[i], last_w[i], 0.0
-            for c in range(np.uint64(i), n):
-                row[c] = entry = row[c] - last_vi * last_w[c] - last_wi * last_v[c]
-                total += entry * v[c]
-                w[c] += entry * vi
-            w[i] = tau[j] * (w[i] + total - row[i] * vi)
-            overlap += w[i] * vi
+        for c in range(np.uint64(j + 1), n):
+            w[c] *= tau[j]
+            overlap += w[c] * v[c]
         for c in range(np.uint64(j + 1), n):
             w[c] -= tau[j] / 2 * overlap * v[c]
 
