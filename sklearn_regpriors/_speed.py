@@ -223,6 +223,11 @@ def max_lanczos_vectors(n_targets: int, order: int) -> int:
     return order // 3 if order >= 380 * n_targets else 0
 
 
+def grows_lanczos_by_steps(n_targets: int, n: int, p: int) -> bool:
+    """Tell whether small batches repay their calls, each of which reads p scales."""
+    return p < 20 * n and max_lanczos_vectors(n_targets, min(n, p)) > 0
+
+
 def factors_eigenvectors(n_targets: int, order: int, longer_side: int) -> bool:
     """Tell whether leaving them as factors saves a tenth of the fit, and 0.5 ms."""
     return order >= max(150, 30 * n_targets, longer_side / 40)

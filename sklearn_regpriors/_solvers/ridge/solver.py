@@ -111,7 +111,7 @@ class Ridge:
         n, p = self.problem.n_rows, self.problem.n_features
         if as_iterative(self.problem, p):
             return speed.KRYLOV_BATCH
-        if speed.max_lanczos_vectors(self._all_targets.n_targets, min(n, p)):
+        if speed.grows_lanczos_by_steps(self._all_targets.n_targets, n, p):
             return speed.LANCZOS_BATCH
         return speed.spectrum_batch(n, p)
 
