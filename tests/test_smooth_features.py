@@ -47,7 +47,7 @@ def test_a_path_keeps_its_digits(shape, n_flat):
         assert_close(coef, augmented_least_squares(X, y, l2 * ~is_flat), 1e-8)
 
 
-@pytest.mark.parametrize("shape", [(90, 200), (450, 700)])
+@pytest.mark.parametrize("shape", [(90, 200), (450, 700), (600, 700)])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_wide_folds_score_as_refits_do(shape, weighted):
     X, y = bumps(*shape, noise=0.1)

@@ -294,7 +294,7 @@ class Spectrum:
     def held_out(self, lam: Array, target: slice, test: LeastSquares) -> Array:
         """Return the RSS of `test` at each penalty: for wide data, by the kernel."""
         train, left = self.problem, self._left
-        if left is None or self.uses_svd or self.n_flat:
+        if left is None or self.uses_svd or self.n_flat or self._fades_out():
             return test.rss(self.coefs(lam, target))
         assert isinstance(train, Rows) and isinstance(test, Rows)
         if self._cross is None or self._cross[0] is not test.X:
