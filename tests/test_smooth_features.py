@@ -1,10 +1,10 @@
-"""Smooth features have eigenvalues that sink into rounding without a gap."""
+"""Smooth features and lags have eigenvalues that sink into rounding."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
 
 from sklearn_regpriors import MAPRidge, map_path
 
@@ -20,6 +20,12 @@ def bumps(n, p, noise):
     t = rng.random(n)
     X = np.exp(-((t[:, None] - np.linspace(0, 1, p)) ** 2) / 0.01)
     return X, np.sin(20 * t) + noise * rng.normal(size=n)
+
+
+def random_cosines(rng, n, p):
+    """Two skewed inputs, and their random Fourier features."""
+    Z = rng.lognormal(sigma=0.6, size=(n, 2))
+    return Z, np.cos(Z @ rng.normal(size=(2, p)) / 2 + rng.uniform(0, 6, p))
 
 
 def augmented_least_squares(X, y, l2):
@@ -91,3 +97,58 @@ def test_the_residuals_are_as_small_as_the_learned_noise(shape, noise, storage):
 def test_a_vanishing_penalty_still_fits_the_rows(shape, tau2):
     X, y = bumps(*shape, noise=1e-5)
     assert (MAPRidge(tau2, sigma2=1.0).fit(X, y).predict(X) - y).std() < 2e-5
+
+
+@pytest.mark.parametrize("storage", ["dense", "sparse"])
+def test_tall_leave_one_out_scores_as_refits_do(storage):
+    rng = np.random.default_rng(0)
+    Z, X = random_cosines(rng, 150, 100)
+    y = Z[:, 0] + rng.normal(size=150)
+    search = fit(MAPRidge(criterion="loo"), X, y, None, storage).search_
+    for i in search.best_index, -1:
+        ridge = Ridge(search.lambda2[i], solver="svd")
+        residuals = cross_val_predict(ridge, X, y, cv=LeaveOneOut()) - y
+        assert_allclose(search.score[i], np.mean(residuals**2), rtol=1e-5)
+
+
+@pytest.mark.parametrize("criterion", ["loo", "cv"])
+def test_a_wide_search_goes_past_a_bump(criterion):
+    rng = np.random.default_rng(6)
+    Z, X = random_cosines(rng, 200, 260)
+    y = np.sin(Z[:, 0]) + Z[:, 1] + 1e-6 * rng.normal(size=200)
+    fitted = MAPRidge(criterion=criterion).fit(X[:160], y[:160])
+    assert np.median(np.abs(fitted.predict(X[160:]) - y[160:])) < 1e-5
+
+
+def lags(n, p, jitter):
+    t = np.arange(n + p)
+    noise = jitter * np.random.default_rng(0).normal(size=len(t))
+    series = np.sin(t / 9) + np.sin(t / 23) + t / 300 + noise
+    return np.lib.stride_tricks.sliding_window_view(series, p)[:n]
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-7])
+def test_few_dimensions_are_not_taken_for_repeated_rows(jitter):
+    X = lags(200, 220, jitter)
+    y = X[:, 7] + X[:, 9]
+    assert_close(MAPRidge().fit(X[:160], y[:160]).predict(X), y, 1e-6)
+
+
+def test_the_posterior_surrounds_a_mode_that_only_an_svd_resolves():
+    X, rng = lags(400, 221, jitter=1e-7), np.random.default_rng(2)
+    y = X[:, -1] + 1e-3 * rng.normal(size=400)
+    fitted = MAPRidge(compute_posterior=True).fit(X[:, :-1], y, rng.lognormal(size=400))
+    posterior = fitted.posterior_
+    assert (np.abs(posterior.mean - fitted.coef_) < posterior.std).all()
+
+
+@pytest.mark.parametrize("tau2", ["auto", 0.1])
+def test_a_target_with_repeats_ignores_a_target_without(tau2):
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(30, 80)), rng.integers(30, size=50)
+    y = (X[:, 0] + rng.normal(size=30))[rows]
+    ridge = MAPRidge(tau2, compute_posterior=True)
+    alone, beside = (fit(ridge, X[rows], t) for t in (y, np.c_[y, rng.normal(size=50)]))
+    assert_allclose(beside.sigma2_[0], alone.sigma2_)
+    assert_close(beside.coef_[0], alone.coef_)
+    assert_close(beside.posterior_.interval()[0], alone.posterior_.interval())

@@ -208,10 +208,13 @@ def averaged(
 ) -> GaussianPosterior:
     """Average over the common variance. Groups keep their ratios to it."""
     prior, sigma2 = model.prior, model.likelihood.sigma2
+    l2_at_mode = prior.filled(**fit.scales).penalty(fit.sigma2).l2
     if prior.groups:
         tau2 = np.where(np.isnan(prior.scales["tau2"]), fit.scales["tau2"], 1)
         prior = replace(prior, relative_scale=prior.relative_scale * np.sqrt(tau2))
-    spectrum = model.spectrum(prior.penalty(lambda2=1).l2)
+    l2 = prior.penalty(lambda2=1).l2
+    # The mode may lie among eigenvalues that only an SVD resolves.
+    spectrum = model.spectrum(l2).accurate_for(l2_at_mode.max() / l2.max(keepdims=True))
     given = None if sigma2 is None else sigma2[target]
     return averaged_over_scale(
         at_mode, spectrum, target, prior, given, fit.sigma2, most_lambda

@@ -22,7 +22,7 @@ def log_posterior(
     A sigma2 of None is integrated out under the prior ``1 / sigma2``.
     """
     values = spectrum.eigenvalues
-    n = spectrum.count_observations()
+    n = spectrum.count_observations(target)
     problem = spectrum.problem
     shrinkage = lam[:, None] / (values + lam[:, None])
     least_rss = spectrum.least_rss[target] * (n > len(values))

@@ -160,13 +160,13 @@ def sampled_posteriors(
 ) -> list[SampledPosterior]:
     """Return each target's posterior. They share one factorisation."""
     rotation, spectrum = Rotation.of(prior.restate(original), prior)
-    t_df = spectrum.count_observations() if sigma2 is None else np.inf
     posteriors = []
     for i in range(original.n_targets):
         noise = np.nan if sigma2 is None else sigma2[i]
         with track("sampling", MAX_ROUNDS) as step_done:
             draws = sample(rotation, spectrum, i, prior, noise, settings, step_done)
         one = original.select(slice(i, i + 1))
+        t_df = spectrum.count_observations(i) if sigma2 is None else np.inf
         posteriors.append(
             SampledPosterior.of(
                 one, prior, rotation.select(i), draws, t_df, settings.seed

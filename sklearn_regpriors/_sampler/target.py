@@ -41,7 +41,7 @@ def target_of(
     """
     columns = rotation.columns
     values = spectrum.eigenvalues
-    n = spectrum.count_observations()
+    n = spectrum.count_observations(which)
     n_candidates = len(columns) - n_flat
     given = np.array([sigma2, prior.scales["tau2"], prior.scales["slab_tau2"]])
     rate = np.minimum(prior.scales["n_effects"] / max(n_candidates, 1), 1)

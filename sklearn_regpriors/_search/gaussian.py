@@ -24,6 +24,8 @@ def by_spectrum(model: Model, search: Search) -> list[Fit]:
     prior, given_sigma2 = model.prior, model.likelihood.sigma2
     if not prior.learned:
         peak = peak_at_given_scales(model, prior, search.keeps_vectors)
+        if peak.spectrum.counts_differ():
+            return _one_by_one(model, search)
         fits = _fits_at(model, peak.spectrum, peak.lam, peak.sigma2, repeat(None))
         if prior.given:
             return fits
@@ -50,7 +52,13 @@ def by_spectrum(model: Model, search: Search) -> list[Fit]:
             stationary_noise(spectrum, lam) if given_sigma2 is None else given_sigma2
         )
         records = map(curve_record, [search] * len(lam), curves, sigma2, strict=True)
+    if spectrum.counts_differ():
+        return _one_by_one(model, search)
     return _fits_at(model, spectrum, lam, sigma2, records)
+
+
+def _one_by_one(model: Model, search: Search) -> list[Fit]:
+    return [by_spectrum(one, search)[0] for one in model.each_target()]
 
 
 def peak_at_given_scales(

@@ -15,7 +15,8 @@ class Grid(NamedTuple):
     """Falling penalties: `main`, then a sparse tail for data with next to no noise."""
 
     main: Array
-    weak_column: float  # the norm over the weight of the columns that act last
+    # The norm over the weight of the columns that act last; 0 to walk the whole grid.
+    weak_column: float
     kind: Literal["l1", "l2", "local"]  # "local" is a short walk near a known optimum
 
     @property

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._accuracy import EXACT_FIT
+from .._accuracy import EXACT_FIT, NEARLY_EXACT
 from .._data import LeastSquares
 from .._linalg import Array, squared_norms
 from .._model import Model
@@ -70,7 +70,8 @@ def _by_rows(spectrum: Spectrum, shrunk: Array) -> Iterator[tuple[Array, Array, 
             1 - problem.intercept * weights / problem.weight - squared_norms(basis.T)
         )
         # For a row that least squares fits exactly, these two are mere rounding.
-        exact = outside < EXACT_FIT
+        # Far below zero, that rounding is U's, and cancels only if it is kept.
+        exact = (outside < EXACT_FIT) & (outside > -NEARLY_EXACT)
         outside[exact], misfit[exact] = 0, 0
         basis = basis[:, spectrum.n_flat :]
         complement = outside[:, None] + basis**2 @ shrunk

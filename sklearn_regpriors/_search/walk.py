@@ -88,7 +88,7 @@ class Walk:
         gains = error[last:] < best[last - 1 : -1] * (1 - 1e-4)
         if p > speed.MAX_FEATURES_OF_WHOLE_PATH:
             done = self._has_turned(curve, best)
-        if p > min(speed.MAX_FEATURES_OF_WHOLE_TAIL, n):
+        if p > min(speed.MAX_FEATURES_OF_WHOLE_TAIL, n) and self._grid.weak_column:
             done[last:] |= ~gains
         for i in done.nonzero()[0].tolist():
             if not self._may_dip_again(Curve(*(field[: i + 1] for field in curve))):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from ..routing import as_dual
 from .lanczos import Lanczos
 from .reduction import dominant, reduce
 from .tridiagonal import FactoredVectors, factored_eigen
+
+_MOST_NEAR_COPIES = 10  # of a row, on average, that are still taken for repeats
 
 
 class DenseVectors(NamedTuple):
@@ -327,21 +329,32 @@ class Spectrum:
             columns[:, part] = self._expand(coordinates).T[index] / sizes
         return columns
 
-    def count_observations(self) -> int:
+    def count_observations(self, targets: Any = slice(None)) -> int:
         """Return the observations that the intercept and the flat columns leave.
 
-        Repeats of rows that are fitted exactly would be proof of no noise at all, so
-        they do not count.
+        Repeats of rows that these targets fit exactly would be proof of no noise at
+        all, so they do not count.
         """
         problem = self.problem
-        rank = len(self.eigenvalues) + self.n_flat
-        n = self.problem.n_contrasts
-        is_exact = (self.least_rss <= accuracy.EXACT_FIT * problem.yty).all()
-        if self.n_flat < rank < n and is_exact:
+        rank, n = len(self.eigenvalues) + self.n_flat, problem.n_contrasts
+        if self.n_flat < rank < n and self._are_exact()[targets].all():
             distinct = problem.count_distinct_rows() - problem.intercept
-            has_dependent_rows = count(self.prior_sd) >= n and not self._fades_out()
-            n = rank if has_dependent_rows or rank >= distinct else n
+            # Wide rows that fall short of full rank are near copies or blends.
+            # Far short of it, the features have few dimensions, and the fit is real.
+            is_wide = count(self.prior_sd) >= n > rank > n / _MOST_NEAR_COPIES
+            if rank >= distinct or (is_wide and not self._fades_out()):
+                n = rank
         return n - self.n_flat
+
+    def _are_exact(self) -> Array:
+        return self.least_rss <= accuracy.EXACT_FIT * self.problem.yty
+
+    def counts_differ(self) -> bool:
+        """Tell whether the targets do not all have as many observations."""
+        are_exact = self._are_exact()
+        return 0 < count(are_exact) < len(are_exact) and (
+            self.count_observations(are_exact) != self.count_observations()
+        )
 
     def left_vectors(self) -> Iterator[tuple[Array, Array, Array]]:
         """Yield by rows: the flat basis beside U, y's part outside both, weights."""
@@ -351,9 +364,12 @@ class Spectrum:
             return
         right = self.right / np.sqrt(self.eigenvalues)[:, None]
         basis = np.vstack([self._flat_basis, right])
-        least_squares = self.coefs(np.zeros(len(self.z)))
+        flat_fit = self.coefs(np.full(len(self.z), np.inf))
         for X, y, weights in self.problem.chunks():
-            yield X @ basis.T, y - X @ least_squares.T, weights
+            left = X @ basis.T
+            # From U itself, so that its rounding cancels where ridge shrinks it away.
+            fitted = X @ flat_fit.T + left[:, len(self._flat_basis) :] @ self.z.T
+            yield left, y - fitted, weights
 
 
 def _have_like_sizes(norms: Array) -> bool:
