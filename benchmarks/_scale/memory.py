@@ -10,10 +10,10 @@ from benchmarks._data import dense_problem, sparse_problem
 from benchmarks._output import duration, progress, verdict
 from benchmarks._scale.process import gigabytes, isolated, peak_bytes
 
-# (n, p) or (n, p, entries): a warm-up, a size, and ten times that size
+# (n, p) or (n, p, entries): a warm-up that loads numba, a size, and ten times that
 SIZES = {
     "tall": [(500, 100), (50_000, 100), (500_000, 100)],
-    "wide": [(60, 200), (500, 10_000), (500, 100_000)],
+    "wide": [(160, 320), (500, 10_000), (500, 100_000)],
     "sparse": [(60, 200, 1000), (10**4, 10**5, 10**6), (10**5, 10**6, 10**7)],
 }
 SPARSE_TARGET = 2e9
