@@ -91,9 +91,9 @@ def sparse_product(left: Any, right: Any, is_symmetric: bool, out: Array) -> Non
                 if places[other] > last:
                     break
                 row[np.uint32(places[other])] += factor * values[other]
-    for first in range(
-        0, len(out) if is_symmetric else 0, 8
-    ):  # a cache line of columns
+    if not is_symmetric:
+        return
+    for first in range(0, len(out), 8):  # a cache line of columns at a time
         for i in range(first + 1, len(out)):
             for j in range(first, min(first + 8, i)):
                 out[j, i] = out[i, j]
