@@ -10,7 +10,8 @@ from benchmarks._data import dense_problem, sparse_problem
 from benchmarks._output import duration, progress, verdict
 from benchmarks._scale.process import gigabytes, isolated, peak_bytes
 
-# (n, p) or (n, p, entries): a warm-up that loads numba, a size, and ten times that
+# (n, p) or (n, p, entries): a warm-up, a size, and ten times that size
+# The wide warm-up is large enough that ridge loads numba in it, as the lasso does.
 SIZES = {
     "tall": [(500, 100), (50_000, 100), (500_000, 100)],
     "wide": [(160, 320), (500, 10_000), (500, 100_000)],
